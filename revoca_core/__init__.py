@@ -1,0 +1,1 @@
+"""What the schemes share: images, data sets, the training loop, metrics, keys and the vault."""
