@@ -1,0 +1,56 @@
+"""Trains one detector on several YOLO sets, each of which may label only some of the classes."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from revoca_core.images import read_all, read_image
+from revoca_core.training import Task, Trainer
+from roi_detector import self_labelling
+from roi_detector.detector import Detector, at_area
+from roi_detector.examples import Batches, Example
+from roi_detector.network import FasterRCNN
+from roi_detector.recipe import DetectorRecipe
+from roi_detector.yolo import Photo, YoloSet
+
+log = logging.getLogger("revoca")
+
+
+def fit_detector(sets: Sequence[YoloSet], recipe: DetectorRecipe, trainer: Trainer) -> FasterRCNN:
+    """A detector of every class of `sets`, trained on their training splits.
+
+    If one set has knuckles without nails and another has nails, a first stage learns enough to label
+    the missing nails, and the second goes on from its weights with those labels added.
+    """
+    classes = list(dict.fromkeys(name for labelled in sets for name in labelled.classes))
+    photos = [(photo, labelled) for labelled in sets for photo in labelled.train]
+    examples = read_all(lambda item: _example(*item, recipe.size), photos)
+
+    def fit(stage: str, share: float, start: FasterRCNN | None = None) -> FasterRCNN:
+        def build() -> FasterRCNN:
+            model = FasterRCNN(classes, recipe.as_json())
+            if start is not None:
+                model.set_weights(start.get_weights())
+            return model
+
+        task = Task(build, len(examples), Batches(examples, classes, recipe))
+        return trainer.fit(task, dataclasses.replace(recipe, epochs=recipe.epochs * share), stage)
+
+    if not (recipe.self_labelling and self_labelling.applies(examples)):
+        return fit("detector", 1)
+    labeller = fit("labeller", recipe.self_labelling)
+    lacking = [index for index, example in enumerate(examples) if self_labelling.lacks_nails(example)]
+    for index in lacking:
+        examples[index] = self_labelling.with_nails(examples[index], Detector(labeller), recipe.nail_threshold)
+    complete = sum("nail" in examples[index].known for index in lacking)
+    log.info("The model labelled every nail on %d of the %d photos that had none", complete, len(lacking))
+    return fit("detector", 1 - recipe.self_labelling, labeller)
+
+
+def _example(photo: Photo, labelled: YoloSet, size: int) -> Example:
+    image = at_area(read_image(photo.path, "RGB"), size)
+    return Example(np.asarray(image), photo.boxes.scaled(*image.size), frozenset(labelled.classes))
