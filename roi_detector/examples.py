@@ -39,7 +39,7 @@ class Batches:
         pixels, seen = _moved(example, self.recipe, rng)
         boxes = np.zeros((self.most_boxes, 4), np.float32)
         labels = np.zeros((self.most_boxes, len(self.classes)), np.float32)
-        hints = np.zeros((self.recipe.proposals, 4), np.float32)
+        hints = np.zeros((self.recipe.proposals // 2 + 1, 4), np.float32)
         if len(seen):
             boxes[: len(seen)] = seen.boxes
             labels[range(len(seen)), [self.classes.index(label) for label in seen.labels]] = 1
@@ -87,6 +87,8 @@ def _relit(pixels: np.ndarray, recipe: DetectorRecipe, rng: np.random.Generator)
         mix = rng.dirichlet([0.5] * 3, 3)
     mix *= exposure * np.exp(rng.normal(0, recipe.lighting / 4, (3, 1)))
     curve = (255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8)
+    if rng.random() < recipe.negative:
+        curve = 255 - curve
     return cv2.transform(cv2.LUT(pixels, curve), mix)
 
 

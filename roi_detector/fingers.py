@@ -38,17 +38,21 @@ class Finger:
         return (self.parts[part][:2] + self.parts[part][2:]) / 2
 
     @property
-    def length(self) -> float:
-        """From the major knuckle to the nail, or to where a missed nail usually lies."""
+    def tip(self) -> np.ndarray:
+        """The centre of the nail, or where a missed nail usually lies."""
         if "nail" in self.parts:
-            return math.dist(self.centre("major"), self.centre("nail"))
-        return math.dist(self.centre("major"), self.centre("minor")) * (1 + _NAIL_AHEAD[1])
+            return self.centre("nail")
+        return self.centre("minor") + _NAIL_AHEAD[1] * (self.centre("minor") - self.centre("major"))
+
+    @property
+    def length(self) -> float:
+        """From the major knuckle to the tip."""
+        return math.dist(self.centre("major"), self.tip)
 
     @property
     def direction(self) -> np.ndarray:
-        """The unit vector towards the tip, through the farthest part found."""
-        line = self.centre("nail" if "nail" in self.parts else "minor") - self.centre("major")
-        return line / np.linalg.norm(line)
+        """The unit vector towards the tip."""
+        return (self.tip - self.centre("major")) / self.length
 
 
 def group_fingers(boxes: Boxes) -> list[Finger]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,8 +16,6 @@ from roi_detector.network import FasterRCNN
 from roi_detector.recipe import DetectorRecipe
 from roi_detector.yolo import Photo, YoloSet
 
-log = logging.getLogger("revoca")
-
 
 def fit_detector(sets: Sequence[YoloSet], recipe: DetectorRecipe, trainer: Trainer) -> FasterRCNN:
     """A detector of every class of `sets`, trained on their training splits.
@@ -30,25 +27,22 @@ def fit_detector(sets: Sequence[YoloSet], recipe: DetectorRecipe, trainer: Train
     photos = [(photo, labelled) for labelled in sets for photo in labelled.train]
     examples = read_all(lambda item: _example(*item, recipe.size), photos)
 
-    def fit(stage: str, share: float, start: FasterRCNN | None = None) -> FasterRCNN:
+    def fit(stage: str, shown: list[Example], share: float, start: FasterRCNN | None = None) -> FasterRCNN:
         def build() -> FasterRCNN:
             model = FasterRCNN(classes, recipe.as_json())
             if start is not None:
                 model.set_weights(start.get_weights())
             return model
 
-        task = Task(build, len(examples), Batches(examples, classes, recipe))
+        task = Task(build, len(shown), Batches(shown, classes, recipe))
         return trainer.fit(task, dataclasses.replace(recipe, epochs=recipe.epochs * share), stage)
 
     if not (recipe.self_labelling and self_labelling.applies(examples)):
-        return fit("detector", 1)
-    labeller = fit("labeller", recipe.self_labelling)
-    lacking = [index for index, example in enumerate(examples) if self_labelling.lacks_nails(example)]
-    for index in lacking:
-        examples[index] = self_labelling.with_nails(examples[index], Detector(labeller), recipe.nail_threshold)
-    complete = sum("nail" in examples[index].known for index in lacking)
-    log.info("The model labelled every nail on %d of the %d photos that had none", complete, len(lacking))
-    return fit("detector", 1 - recipe.self_labelling, labeller)
+        return fit("detector", examples, 1)
+    guessed = self_labelling.with_nails(examples, recipe, None)
+    labeller = fit("labeller", guessed, recipe.self_labelling)
+    labelled = self_labelling.with_nails(examples, recipe, Detector(labeller))
+    return fit("detector", labelled, 1 - recipe.self_labelling, labeller)
 
 
 def _example(photo: Photo, labelled: YoloSet, size: int) -> Example:

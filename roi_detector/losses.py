@@ -2,6 +2,7 @@
 
 `truth` holds, for a batch: boxes (batch, m, 4), padded with zeros; labels (batch, m, classes), one-hot
 and padded with zeros; and known (batch, classes), which is 1 where a photo labels every box of a class.
+The scores of other classes get no loss on that photo: an unlabelled class is not background.
 """
 
 from __future__ import annotations
@@ -33,7 +34,7 @@ def proposal_loss(
     decided = tf.maximum(positive, tf.cast(tf.reduce_max(overlaps, 1) < _BACKGROUND, tf.float32))
     targets = labels * positive[..., None]
     focal = tf.square(targets - tf.sigmoid(logits)) * tf.nn.sigmoid_cross_entropy_with_logits(targets, logits)
-    taught = decided[..., None] * _taught(positive, truth)
+    taught = decided[..., None] * truth["known"][:, None]
     scoring = tf.reduce_sum(focal * taught) / tf.maximum(tf.reduce_sum(positive), 1)
     return scoring + _box_loss(anchors, deltas, boxes, positive)
 
@@ -50,7 +51,7 @@ def region_loss(
     quality = tf.clip_by_value((tf.reduce_max(overlaps, 1) - _BACKGROUND) / (_FOREGROUND - _BACKGROUND), 0, 1)
     positive = tf.sign(quality)
     entropy = tf.nn.sigmoid_cross_entropy_with_logits(labels * quality[..., None], logits)
-    scoring = tf.reduce_mean(tf.reduce_sum(entropy * _taught(positive, truth), -1))
+    scoring = tf.reduce_mean(tf.reduce_sum(entropy * truth["known"][:, None], -1))
     return scoring + _box_loss(regions, deltas, boxes, positive)
 
 
@@ -60,11 +61,6 @@ def _matched(merit: tf.Tensor, truth: Mapping[str, tf.Tensor]) -> tuple[tf.Tenso
     return tf.gather(truth["boxes"], best, batch_dims=1), tf.gather(truth["labels"], best, batch_dims=1)
 
 
-def _taught(positive: tf.Tensor, truth: Mapping[str, tf.Tensor]) -> tf.Tensor:
-    """(batch, n, classes). An unlabelled class is not background, but a labelled part is no other part."""
-    return tf.maximum(truth["known"][:, None], positive[..., None])
-
-
 def _box_loss(references: tf.Tensor, deltas: tf.Tensor, boxes: tf.Tensor, positive: tf.Tensor) -> tf.Tensor:
     errors = tf.reduce_mean(tf.abs(deltas - encode(references, boxes)), -1)
-    return 2 * tf.reduce_sum(errors * positive) / tf.maximum(tf.reduce_sum(positive), 1)
+    return tf.reduce_sum(errors * positive) / tf.maximum(tf.reduce_sum(positive), 1)

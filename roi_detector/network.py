@@ -17,9 +17,9 @@ from roi_detector.proposals import ProposalNetwork
 from roi_detector.recipe import GRAIN, DetectorRecipe
 
 _PHOTOS = tf.TensorSpec((None, None, None, 3), tf.uint8, name="images")
-_PROPOSAL_OVERLAP = 0.6  # NMS between proposals is lax, so that several of them vote on each part
+_PROPOSAL_OVERLAP = 0.5  # NMS between proposals is lax, so that several of them vote on each part
 _VOTING_OVERLAP = 0.5
-_FLOOR = 0.005  # the score below which a box is not worth returning
+_FLOOR = 0.01  # the score below which a box is not worth returning
 _MIRRORS = ((False, False), (True, False), (False, True), (True, True))  # left to right, top to bottom
 
 
@@ -71,11 +71,12 @@ class FasterRCNN(keras.Model):
         working = self._resized(images)
         views = tf.concat([tf.reverse(working, _axes(*mirror)) for mirror in _MIRRORS], 0)
         maps = self.backbone(views, training=False)
-        regions, valid, _ = self._propose(maps[-1][: tf.shape(images)[0]], working)
+        regions, objectness, proposed = self._propose(maps[-1][: tf.shape(images)[0]], working)
         # The head scores how well a region fits, so it looks again at the regions that it has corrected.
         _, regions = self._examine(maps, regions)
         scores, regions = self._examine(maps, regions)
-        scores *= tf.sign(valid)[..., None]
+        # The head has seen little plain background, so the first stage has an equal say.
+        scores = tf.sqrt(scores * tf.one_hot(proposed, len(self.classes)) * objectness[..., None])
         most = self.recipe.proposals
         boxes, kept, classes, _ = tf.image.combined_non_max_suppression(
             regions[:, :, None], scores, most, most * len(self.classes), self.recipe.overlap, _FLOOR
@@ -93,7 +94,7 @@ class FasterRCNN(keras.Model):
         """The first stage's regions, in the form that `locate` returns."""
         working = self._resized(images)
         boxes, scores, classes = self._propose(self.backbone(working, training=False)[-1], working)
-        return {"boxes": boxes * _extent(images), "scores": scores, "classes": tf.cast(classes, tf.int32)}
+        return {"boxes": boxes * _extent(images), "scores": scores, "classes": classes}
 
     def _resized(self, images: tf.Tensor) -> tf.Tensor:
         """Near the recipe's area and the images' shape, with sides that the backbone can halve."""
@@ -105,7 +106,7 @@ class FasterRCNN(keras.Model):
         """Regions (batch, n, 4) as fractions of the image, and their scores and classes."""
         anchors, logits, deltas = self.proposer(features)
         boxes, scores, classes, _ = self._best(decode(anchors, deltas), tf.sigmoid(logits))
-        return boxes / _extent(working), scores, classes
+        return boxes / _extent(working), scores, tf.cast(classes, tf.int32)
 
     def _best(self, boxes: tf.Tensor, scores: tf.Tensor) -> Any:
         """NMS of boxes (batch, n, 4) within each class of scores (batch, n, classes)."""

@@ -23,7 +23,7 @@ class DetectorRecipe(Recipe):
     anchors: tuple[float, ...] = (16.0, 32.0, 64.0)  # sides of the square anchors
     pool: int = 5  # cells a side in ROI pooling
     hidden: int = 256  # units of the head's dense layers
-    proposals: int = 16  # for each class in detection, and for each photo in training
+    proposals: int = 24  # for each class in detection, and for each photo in training
     overlap: float = 0.3  # the IoU from which NMS takes two boxes of a class for one
     threshold: float = 0.3  # the lowest score that is reported
 
@@ -34,10 +34,12 @@ class DetectorRecipe(Recipe):
     tilt: float = 15.0  # degrees, on top of quarter turns and mirroring
     any_angle: float = 0.4  # the share of photos that are turned by any angle instead
     recolour: float = 0.3  # the share of photos whose colour channels are mixed at random
+    negative: float = 0.15  # the share that are inverted, as hands are darker or lighter than their ground
     lighting: float = 0.35  # the deviation of log gamma; exposure, tint and saturation scale with it
 
     self_labelling: float = 0.2  # the share of the epochs before the model labels missing nails; 0 for never
-    nail_threshold: float = 0.05  # the lowest score of a nail that the model may label
+    nail_threshold: float = 0.1  # the lowest score of a nail that the model may label
+    nail_size: float = 0.6  # the side of a guessed nail, as a share of the minor knuckle's
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -46,12 +48,12 @@ class DetectorRecipe(Recipe):
             self.require(name, side > 0 and side % GRAIN == 0, f"a positive multiple of {GRAIN}")
         self.require("widths", len(self.widths) == 4 and min(self.widths) > 0, "four channel counts")
         self.require("anchors", min(self.anchors, default=0) > 0, "one or more sides above 0")
-        for name in ("pool", "hidden", "proposals", "small_box"):
+        for name in ("pool", "hidden", "proposals", "small_box", "nail_size"):
             self.require(name, getattr(self, name) > 0, "above 0")
         for name in ("zoom", "stretch"):
             self.require(name, getattr(self, name) >= 1, "1 or more")
         self.require("lighting", self.lighting >= 0, "0 or more")
-        for name in ("overlap", "threshold", "any_angle", "recolour", "nail_threshold"):
+        for name in ("overlap", "threshold", "any_angle", "recolour", "negative", "nail_threshold"):
             self.require(name, 0 <= getattr(self, name) <= 1, "from 0 to 1")
         self.require("self_labelling", 0 <= self.self_labelling < 1, "from 0 to below 1")
 
