@@ -1,0 +1,72 @@
+"""Section 3.3.2: a template is the SHA-256 hash of a code, and a score counts matching hashes."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from dse_tf.recipe import DseRecipe
+from revoca_core.scheme import Ask
+from revoca_core.streams import stream
+
+
+def code_of(token: bytes, bits: int) -> np.ndarray:
+    """A subject's code, (bits,) of 0 and 1. It is derived from the token and never stored."""
+    return np.unpackbits(np.frombuffer(stream(token, "code", bits // 8), np.uint8))
+
+
+def digests(logits: np.ndarray) -> list[bytes]:
+    """The hash of each row's bits, packed with the first bit highest. logits: (rows, bits)."""
+    packed = np.packbits(logits > 0, axis=-1)
+    codes = packed.view(f"V{packed.shape[-1]}").ravel().tolist()
+    hashed = {code: hashlib.sha256(code).digest() for code in set(codes)}
+    return [hashed[code] for code in codes]
+
+
+class HashGallery:
+    """Scores a probe by the confidence of its crops that hash to a template, over the number of crops."""
+
+    def __init__(self, templates: Sequence[bytes]) -> None:
+        self._columns = {template: column for column, template in enumerate(templates)}
+        self._subjects = len(templates)
+
+    def score(self, vectors: np.ndarray) -> np.ndarray:
+        return self.mean_confidence(self.matches(vectors), vectors[:, 0, :, -1])
+
+    def score_remotely(self, ask: Ask, present: np.ndarray) -> np.ndarray:
+        reply = ask({})
+        found = self._find(bytes.fromhex(digest) for digest in reply["digests"].ravel())
+        return self.mean_confidence(found.reshape(reply["digests"].shape), reply["confidence"])
+
+    def matches(self, vectors: np.ndarray) -> np.ndarray:
+        """(probes, crops): the column of the template that each crop hashes to, or -1."""
+        logits = vectors[:, 0, :, :-1]
+        return self._find(digests(logits.reshape(-1, logits.shape[-1]))).reshape(logits.shape[:2])
+
+    def count(self, matches: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """(probes, subjects): how many crops match each template, or the sum of their weights."""
+        cells = np.arange(len(matches))[:, None] * (self._subjects + 1) + matches + 1
+        flat = None if weights is None else weights.ravel()
+        totals = np.bincount(cells.ravel(), flat, len(matches) * (self._subjects + 1))
+        return totals.reshape(len(matches), -1)[:, 1:].astype(np.float32)
+
+    def mean_confidence(self, matches: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+        return self.count(matches, np.maximum(confidence, 0)) / np.float32(matches.shape[1])
+
+    def _find(self, hashes: Iterable[bytes]) -> np.ndarray:
+        return np.array([self._columns.get(digest, -1) for digest in hashes], np.int64)
+
+
+class CodeProtector:
+    """The network has learnt each subject's code, so a template needs the token alone."""
+
+    def __init__(self, recipe: DseRecipe) -> None:
+        self.recipe = recipe
+
+    def enrol(self, vectors: np.ndarray | None, token: bytes) -> bytes:
+        return digests(code_of(token, self.recipe.bits)[None])[0]
+
+    def gallery(self, templates: Sequence[bytes], tokens: Sequence[bytes]) -> HashGallery:
+        return HashGallery(templates)

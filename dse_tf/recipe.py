@@ -1,0 +1,73 @@
+"""The settings of Deep Secure Encoding."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from revoca_core.recipe import Named
+from revoca_core.scheme import SchemeRecipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class DseRecipe(SchemeRecipe):
+    """`network(recipe)` builds the model from one crop to the code's logits.
+
+    An epoch shows every crop of every sample once.
+    """
+
+    crop: int = 56
+    filters: tuple[int, ...]
+    units: tuple[int, ...]
+    stddev: float  # of η in the stochastic layers
+    dropout: float = 0.0
+    # The margin loss acts on the network's layer named "embedding", and gives each crop its confidence.
+    margin_weight: float = 0.0
+    margin_scale: float = 16.0
+    margin: float = 0.35
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("bits", self.bits >= 128, "128 or more, or the code could be guessed from its hash")
+        self.require("crop", 0 < self.crop <= min(self.size), "at most the image's size")
+
+    @property
+    def crops(self) -> int:
+        """Section 3.2.1: every window, and its mirror image."""
+        return 2 * (self.size[0] - self.crop + 1) * (self.size[1] - self.crop + 1)
+
+
+PAPER = DseRecipe(
+    bits=256,
+    size=(64, 64),
+    prepare=Named("revoca_core.front:local_contrast"),
+    contrast=(0.3, 2.0, 3.0),
+    network=Named("dse_tf.networks:paper_network"),
+    filters=(32, 64),
+    units=(2000, 2000),
+    stddev=2**0.5,
+    epochs=100,
+    batch_size=200,
+    learning_rate=1e-3,
+)
+
+FAST = PAPER.updated(
+    {
+        "network": Named("dse_tf.networks:slim_network"),
+        "filters": (16, 32, 64),
+        "units": (512, 512),
+        "stddev": 0.3,
+        "dropout": 0.2,
+        "margin_weight": 0.1,
+        "epochs": 4,
+        "min_epoch": 16_000,
+        "batch_size": 128,
+        "learning_rate": 4e-3,
+        "weight_decay": 0.05,
+        "rotation": 8,
+        "scale": 0.08,
+        "warp": 1.5,
+        "gain": 0.6,
+        "noise": 0.6,
+        "calibrate": True,
+    }
+)

@@ -1,0 +1,28 @@
+"""Section 4.3: what is trained. Every crop of every sample is mapped to its subject's code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dse_tf.model import training_model
+from dse_tf.protector import code_of
+from dse_tf.recipe import DseRecipe
+from revoca_core.scheme import TrainingSet
+from revoca_core.training import Task
+
+
+def training_task(recipe: DseRecipe, data: TrainingSet, share: Callable[[np.ndarray], np.ndarray]) -> Task:
+    codes = share(np.stack([code_of(token, recipe.bits) for token in data.tokens])).astype(np.float32)
+    images = data.samples.pixels[:, 0, ..., None]
+
+    def batch(indices: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
+        crops, samples = np.divmod(indices % (len(images) * recipe.crops), len(images))
+        owners = data.owners[samples].astype(np.int32)
+        targets = {"code": codes[owners], "subject": owners} if recipe.margin_weight else {"code": codes[owners]}
+        return {"pixels": images[samples].astype(np.float32), "crop": crops.astype(np.int32)}, targets
+
+    examples = max(len(images) * recipe.crops, recipe.min_epoch)
+    return Task(lambda: training_model(recipe, len(codes)), examples, batch)

@@ -1,0 +1,1 @@
+"""FDFNet and BioHash: knuckles and nails as revocable bit strings."""

@@ -1,0 +1,39 @@
+"""What is trained: a classifier of fingers, whose features then serve any finger."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from fdfnet_tf.augmentor import augmented_views
+from fdfnet_tf.model import training_model
+from fdfnet_tf.recipe import FdfnetRecipe
+from revoca_core.scheme import TrainingSet
+from revoca_core.training import Task
+
+
+def training_task(recipe: FdfnetRecipe, data: TrainingSet) -> Task:
+    """One network serves all parts. Parts whose features will be summed share a class."""
+    samples, regions = np.nonzero(data.samples.present)
+    images = data.samples.pixels[samples, regions]
+    summed = len(data.layout.parts) if recipe.fusion == "sum" else 1
+    each = data.layout.regions // summed
+    labels = (data.owners[samples] * each + regions // summed).astype(np.int32)
+    classes = len(data.tokens) * each
+
+    @functools.cache
+    def views() -> np.ndarray:
+        return augmented_views(images, recipe.views, data.seed) if recipe.augmentor else images[None]
+
+    def batch(indices: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        view, chosen = np.divmod(indices, len(images))
+        pixels, targets = views()[view % len(views()), chosen], labels[chosen]
+        if recipe.mirrored_classes:
+            mirrored = rng.random(len(chosen)) < 0.5
+            pixels[mirrored] = pixels[mirrored, :, ::-1]
+            targets[mirrored] += classes
+        return pixels[..., None].astype(np.float32), targets
+
+    outputs = classes * (2 if recipe.mirrored_classes else 1)
+    return Task(lambda: training_model(recipe, outputs), max(len(images) * recipe.views, recipe.min_epoch), batch)

@@ -1,0 +1,155 @@
+"""Verification and identification metrics. A higher score means more alike, and ties stay together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+_RESAMPLES = 1000
+_RESAMPLED_THRESHOLDS = 512
+
+
+@dataclass(frozen=True)
+class Roc:
+    """The corners of the ROC, from accepting everything to accepting nothing.
+
+    A score is accepted when it is at least the threshold. Tied scores give one slanted segment.
+    """
+
+    far: np.ndarray
+    frr: np.ndarray
+
+    @property
+    def eer(self) -> float:
+        """Where the curve crosses FAR = FRR.
+
+        >>> roc(np.array([0, 2, 2, 2]), np.array([0, 0, 0, 0])).eer
+        0.2
+        """
+        return float(_crossing(self.far[None], self.frr[None])[0])
+
+    def nearest_eer(self) -> tuple[float, float]:
+        """FAR and FRR at the corner where they are closest, which a threshold can reach."""
+        best = np.argmin(np.abs(self.far - self.frr))
+        return float(self.far[best]), float(self.frr[best])
+
+    def frr_at(self, far: float) -> float:
+        """The lowest FRR of any threshold whose FAR is at most `far`."""
+        return float(self.frr[self.far <= far].min())
+
+
+def roc(genuine: np.ndarray, impostor: np.ndarray) -> Roc:
+    """The ROC of two non-empty sets of scores."""
+    levels = np.unique(genuine)
+    return Roc(1 - _below(impostor, levels) / len(impostor), _below(genuine, levels) / len(genuine))
+
+
+def decidability(genuine: np.ndarray, impostor: np.ndarray) -> float:
+    """Daugman's index d': the gap between the means over the root of the mean variance."""
+    spread = np.sqrt((genuine.var(dtype=np.float64) + impostor.var(dtype=np.float64)) / 2)
+    gap = abs(genuine.mean(dtype=np.float64) - impostor.mean(dtype=np.float64))
+    return float(gap / spread) if spread else float("inf") if gap else 0.0
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Every probe against every subject.
+
+    matrix: (probes, subjects), NaN where there is no score. owners: each probe's own subject.
+    """
+
+    matrix: np.ndarray
+    owners: np.ndarray
+
+    @cached_property
+    def _own(self) -> np.ndarray:
+        return self.matrix[np.arange(len(self.owners)), self.owners]
+
+    @property
+    def genuine(self) -> np.ndarray:
+        return self._own[~np.isnan(self._own)]
+
+    @property
+    def impostor(self) -> np.ndarray:
+        return self._impostor_of(slice(None))
+
+    @cached_property
+    def roc(self) -> Roc:
+        return roc(self.genuine, self.impostor)
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """Each probe's place for its own subject. A tie counts against it; 0 stands for no score."""
+        return np.count_nonzero(self.matrix >= self._own[:, None], axis=1)
+
+    def cmc(self) -> np.ndarray:
+        """The share of probes whose own subject is among the best 1, 2, ... subjects."""
+        counts = np.bincount(self.ranks, minlength=self.matrix.shape[1] + 1)[1:]
+        return np.cumsum(counts) / counts.sum()
+
+    def by_subject(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each subject, the number of its probes and of those that are ranked first."""
+        scored, first = (
+            np.bincount(self.owners[which], minlength=self.matrix.shape[1])
+            for which in (self.ranks > 0, self.ranks == 1)
+        )
+        return scored, first
+
+    def intervals(self) -> dict[str, list[float]]:
+        """95% intervals from resampling subjects, each with all its probes, whose errors go together."""
+        probes, first = self.by_subject()
+        subjects = np.flatnonzero(probes)
+        levels = np.unique(self.genuine)
+        if len(levels) > _RESAMPLED_THRESHOLDS:  # densest among the low scores, where the EER lies
+            levels = levels[np.unique(np.geomspace(1, len(levels), _RESAMPLED_THRESHOLDS).astype(int)) - 1]
+        rows = [np.flatnonzero((self.owners == subject) & (self.ranks > 0)) for subject in subjects]
+        drawn = np.random.default_rng(0).integers(len(subjects), size=(_RESAMPLES, len(subjects)))
+        weights = np.stack([np.bincount(draw, minlength=len(subjects)) for draw in drawn]).astype(float)
+        genuine = weights @ np.stack([_below(self._own[r], levels) for r in rows])
+        impostor = weights @ np.stack([_below(self._impostor_of(r), levels) for r in rows])
+        values = {
+            "eer_interval": _crossing(1 - impostor / np.maximum(impostor[:, -1:], 1), genuine / genuine[:, -1:]),
+            "rank1_interval": (weights @ first[subjects]) / (weights @ probes[subjects]),
+        }
+        return {name: np.quantile(value, (0.025, 0.975)).tolist() for name, value in values.items()}
+
+    def summary(self) -> dict[str, Any]:
+        """The figures of `metrics.json`. Rates are fractions."""
+        genuine, impostor = self.genuine, self.impostor
+        far, frr = self.roc.nearest_eer()
+        return {
+            "eer": self.roc.eer,
+            "rank1": float(self.cmc()[0]),
+            "di": decidability(genuine, impostor),
+            "genuine": len(genuine),
+            "impostor": len(impostor),
+            "far": far,
+            "frr": frr,
+            "frr_at_far": {f"{rate:g}": self.roc.frr_at(rate) for rate in (0.01, 0.001, 0)},
+            **self.intervals(),
+        }
+
+    def _impostor_of(self, rows: np.ndarray | slice) -> np.ndarray:
+        block = self.matrix[rows]
+        others = ~np.isnan(block)
+        others[np.arange(len(block)), self.owners[rows]] = False
+        return block[others]
+
+
+def _below(scores: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """How many scores a threshold rejects: none, then at and just over each level in turn, then all."""
+    ordered = np.sort(scores)
+    counts = np.stack([np.searchsorted(ordered, levels, side) for side in ("left", "right")], axis=1)
+    return np.concatenate([[0], counts.ravel(), [len(scores)]])
+
+
+def _crossing(far: np.ndarray, frr: np.ndarray) -> np.ndarray:
+    """Where each row's curve, (curves, corners), crosses FAR = FRR."""
+    gap = far - frr
+    curves, after = np.arange(len(gap)), np.argmax(gap <= 0, axis=1)
+    high, low = gap[curves, after - 1], gap[curves, after]
+    start, end = frr[curves, after - 1], frr[curves, after]
+    return start + (end - start) * high / (high - low)

@@ -1,0 +1,160 @@
+"""The interface behind which every scheme stands. Nothing here imports Keras.
+
+Vectors are an encoder's outputs for samples: (samples, regions, ...) float32, NaN for a missing region.
+Scores are (probes, subjects) float32, higher for more alike.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from revoca_core.recipe import Recipe
+
+if TYPE_CHECKING:
+    import keras
+    import numpy as np
+
+    from revoca_core.samples import Layout, Samples
+    from revoca_core.training import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class SchemeRecipe(Recipe):
+    """What every scheme's recipe holds."""
+
+    bits: int
+    size: tuple[int, int]  # images are resized to this height and width
+    prepare: Callable[[Any], keras.Layer]  # from the recipe to a layer that takes pixels in 0..255
+    network: Callable[..., keras.Model]
+    contrast: tuple[float, float, float]  # gamma, blur and window of the default preparation
+    min_epoch: int = 0  # an epoch has at least this many examples, so that small sets train long enough
+    precision: str = "float32"  # of the encoder that enrols and scores
+    calibrate: bool = False  # whether training ends by setting the thresholds
+    folds: int = 2  # calibration holds out one subject in this many at a time
+
+    # Augmentation inside the graph: see `RandomDistortion`.
+    rotation: float = 0.0
+    scale: float = 0.0
+    shift: tuple[float, float] = (0.0, 0.0)
+    warp: float = 0.0
+    gain: float = 0.0
+    noise: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("bits", 8 <= self.bits <= 8192 and self.bits % 8 == 0, "a multiple of 8, up to 8192")
+        self.require("size", len(self.size) == 2 and min(self.size) >= 16, "a height and a width from 16")
+        self.require("contrast", len(self.contrast) == 3 and min(self.contrast) > 0, "3 numbers above 0")
+        self.require("shift", len(self.shift) == 2, "two shares, of the height and of the width")
+        self.require("precision", self.precision in ("float32", "int8"), "float32 or int8")
+        self.require("folds", self.folds >= 2, "2 or more")
+
+    def distortion(self) -> dict[str, Any]:
+        """The arguments of `RandomDistortion`; none where the recipe has no such augmentation."""
+        values = {name: getattr(self, name) for name in ("rotation", "scale", "warp", "gain", "noise")}
+        return {**values, "shift": self.shift} if any([*values.values(), *self.shift]) else {}
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Enrolment samples, with each one's subject as an index into `tokens`."""
+
+    samples: Samples
+    owners: np.ndarray
+    tokens: Sequence[bytes]
+    layout: Layout
+    seed: int
+
+
+@dataclass(frozen=True)
+class Leak:
+    """What someone with the folder and the key gets back: a figure from 0 to 1, and what it means."""
+
+    name: str
+    value: float
+    meaning: str
+
+
+class Gallery(Protocol):
+    """Enrolled templates, ready to be compared."""
+
+    def score(self, vectors: np.ndarray) -> np.ndarray:
+        """The scores by which `verify` and `identify` decide."""
+
+    def score_remotely(self, ask: Ask, present: np.ndarray) -> np.ndarray:
+        """The same scores for one sample, from the protected values that a server returns."""
+
+
+# Sends the sample in hand to a server with these further inputs, and returns the server's outputs.
+Ask = Callable[[Mapping[str, "np.ndarray"]], Mapping[str, "np.ndarray"]]
+
+
+class Protector(Protocol):
+    """Makes templates from vectors and scores vectors against templates, in plain numpy."""
+
+    def enrol(self, vectors: np.ndarray | None, token: bytes) -> bytes:
+        """One subject's template. A scheme that retrains gets no vectors: its network holds the link."""
+
+    def gallery(self, templates: Sequence[bytes], tokens: Sequence[bytes]) -> Gallery:
+        """These subjects' templates, each with its token."""
+
+
+class Conditions(Protocol):
+    """From probes' vectors and their owners (-1 for a stranger) to each condition's scores.
+
+    A condition may give several rows for each probe, as (probes, rows, subjects), and NaN for no score.
+    """
+
+    def __call__(self, vectors: np.ndarray, owners: np.ndarray) -> dict[str, np.ndarray]: ...
+
+
+class Scheme(Protocol):
+    """A way to protect templates. To add one, write a package and register it in `revoca.schemes`."""
+
+    name: str
+    title: str
+    recipes: Mapping[str, Any]
+    split: str  # the paper's: "random" or "first"
+    retrains: bool  # whether enrolling someone means training again
+    takes_parts: bool  # whether a sample may have several regions
+    meanings: Mapping[str, str]  # of the conditions, the headline first
+
+    def shots(self, samples: int) -> int:
+        """How many of a subject's samples enrol under the paper's protocol."""
+
+    def task(self, recipe: Any, data: TrainingSet, share: Callable[[np.ndarray], np.ndarray]) -> Task:
+        """What to train. `share` gives every worker the chief's copy of a secret array."""
+
+    def encoder(self, recipe: Any, trained: keras.Model) -> keras.Model:
+        """The model from pixels, (batch, height, width, 1) in 0..255, to vectors."""
+
+    def protector(self, recipe: Any, layout: Layout, run_token: bytes) -> Protector:
+        """`run_token` keys whatever the subjects of one run share."""
+
+    def conditions(
+        self,
+        protector: Any,
+        enrolled: Sequence[np.ndarray | None],
+        tokens: Sequence[bytes],
+        bits: Sequence[int],
+        classes: np.ndarray | None,
+    ) -> Conditions:
+        """What `evaluate` reports. `classes` are the subjects' places in training, if they had any."""
+
+    def leak(
+        self,
+        protector: Any,
+        enrolled: Sequence[np.ndarray | None],
+        tokens: Sequence[bytes],
+        encode: Callable[[np.ndarray], np.ndarray],
+    ) -> Leak:
+        """Attacks the templates with the tokens and `encode`, which turns grey images into vectors."""
+
+    def serving(self, protector: Any, length: int) -> tuple[Mapping[str, Any], Callable[..., Mapping[str, Any]]]:
+        """The protection step in TensorFlow ops, for vectors of `length`.
+
+        It is an example of each further input of a request, and a function from the vectors and those
+        inputs to the protected outputs.
+        """
