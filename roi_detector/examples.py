@@ -87,8 +87,6 @@ def _relit(pixels: np.ndarray, recipe: DetectorRecipe, rng: np.random.Generator)
         mix = rng.dirichlet([0.5] * 3, 3)
     mix *= exposure * np.exp(rng.normal(0, recipe.lighting / 4, (3, 1)))
     curve = (255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8)
-    if rng.random() < recipe.negative:
-        curve = 255 - curve
     return cv2.transform(cv2.LUT(pixels, curve), mix)
 
 

@@ -13,7 +13,7 @@ GRAIN = 32  # the backbone's deepest stride, which every input's sides are multi
 class DetectorRecipe(Recipe):
     """Lengths are in pixels of the working image, which has about the area of a square of `size`."""
 
-    epochs: float = 240.0
+    epochs: float = 440.0
     batch_size: int = 8
     learning_rate: float = 3e-3
     weight_decay: float = 0.1
@@ -33,11 +33,10 @@ class DetectorRecipe(Recipe):
     stretch: float = 1.35  # the largest change of aspect ratio
     tilt: float = 15.0  # degrees, on top of quarter turns and mirroring
     any_angle: float = 0.4  # the share of photos that are turned by any angle instead
-    recolour: float = 0.3  # the share of photos whose colour channels are mixed at random
-    negative: float = 0.15  # the share that are inverted, as hands are darker or lighter than their ground
+    recolour: float = 0.2  # the share of photos whose colour channels are mixed at random
     lighting: float = 0.35  # the deviation of log gamma; exposure, tint and saturation scale with it
 
-    self_labelling: float = 0.2  # the share of the epochs before the model labels missing nails; 0 for never
+    self_labelling: float = 0.15  # the share of the epochs before the model labels missing nails; 0 for never
     nail_threshold: float = 0.1  # the lowest score of a nail that the model may label
     nail_size: float = 0.6  # the side of a guessed nail, as a share of the minor knuckle's
 
@@ -53,7 +52,7 @@ class DetectorRecipe(Recipe):
         for name in ("zoom", "stretch"):
             self.require(name, getattr(self, name) >= 1, "1 or more")
         self.require("lighting", self.lighting >= 0, "0 or more")
-        for name in ("overlap", "threshold", "any_angle", "recolour", "negative", "nail_threshold"):
+        for name in ("overlap", "threshold", "any_angle", "recolour", "nail_threshold"):
             self.require(name, 0 <= getattr(self, name) <= 1, "from 0 to 1")
         self.require("self_labelling", 0 <= self.self_labelling < 1, "from 0 to below 1")
 

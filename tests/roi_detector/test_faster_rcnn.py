@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+from revoca.synthetic.hands import draw_hand
+from revoca_core.errors import RevocaError
+from revoca_core.models import dump_model, load_model
+from revoca_core.training import Trainer
+from roi_detector.boxes import Boxes
+from roi_detector.detector import Detector
+from roi_detector.drawing import draw_boxes
+from roi_detector.examples import Batches, Example
+from roi_detector.fingers import PARTS, group_fingers
+from roi_detector.fit import fit_detector
+from roi_detector.head import pool_regions
+from roi_detector.losses import proposal_loss, region_loss
+from roi_detector.precision import score_class
+from roi_detector.recipe import DetectorRecipe
+from roi_detector.self_labelling import applies, with_nails
+from roi_detector.yolo import read_yolo, write_yolo
+
+SMALL = DetectorRecipe(
+    size=192,
+    window=128,
+    widths=(16, 32, 32, 32),
+    anchors=(16.0,),
+    pool=3,
+    hidden=64,
+    proposals=12,
+    zoom=1.1,
+    stretch=1.1,
+    recolour=0,
+    lighting=0.1,
+    learning_rate=0.01,
+    epochs=200,
+    self_labelling=0.4,
+)
+
+
+def only(boxes, classes):
+    return boxes.take([row for row, label in enumerate(boxes.labels) if label in classes])
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """Trained on two sets, of which one labels only knuckles and the other only nails."""
+    sets = []
+    for first, classes in ((0, PARTS[:2]), (10, PARTS[2:])):
+        hands = (draw_hand(subject, 0) for subject in range(first, first + 10))
+        items = [("hand", Image.fromarray(pixels), only(boxes, classes)) for pixels, boxes in hands]
+        sets.append(read_yolo(write_yolo(tmp_path_factory.mktemp("set"), classes, items)))
+    trainer = Trainer(seed=0)
+    model = fit_detector(sets, SMALL, trainer)
+    assert list(trainer.losses) == ["labeller", "detector"]
+    return model
+
+
+@pytest.fixture(scope="module")
+def unseen():
+    """New hands, on a canvas that is neither square nor the size that was trained on."""
+    hands = (draw_hand(subject, 1) for subject in range(50, 56))
+    return [(Image.fromarray(pixels[:320]).resize((768, 640)), boxes.scaled(2, 2)) for pixels, boxes in hands]
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_partly_labelled_sets_teach_one_detector(trained, unseen, part):
+    pairs = [(Detector(trained).detect(image).named(part), truth.named(part)) for image, truth in unseen]
+    assert score_class(pairs, 0).ap50 > 0.85
+
+
+def test_proposals_cover_the_parts(trained, unseen):
+    image, truth = unseen[0]
+    assert score_class([(Detector(trained).proposals(image), truth)], 0).accuracy50 > 0.9
+
+
+def test_a_reloaded_and_exported_model_detects_batches_alike(trained, unseen, tmp_path):
+    model = load_model(dump_model(trained))
+    assert (model.classes, model.recipe) == (PARTS, SMALL)
+    module = tf.Module()
+    module.weights = [variable.value for variable in model.variables]
+    module.locate = model.locate
+    tf.saved_model.save(module, str(tmp_path))
+    images = np.stack([image for image, _ in unseen[:2]])
+    served = tf.saved_model.load(str(tmp_path))
+    found, alone = served.locate(images), trained.locate(images[1:])
+    np.testing.assert_allclose(found["boxes"][1, :12], alone["boxes"][0, :12], atol=0.1)
+    best = Boxes(found["boxes"][1].numpy(), ("part",) * found["scores"].shape[1], found["scores"][1].numpy())
+    assert score_class([(best, unseen[1][1])], SMALL.threshold).accuracy50 > 0.9
+
+
+@pytest.mark.parametrize("size", [(1, 1), (900, 3), (300, 200)])
+def test_a_blank_image_of_any_shape_has_no_fingers(trained, size):
+    assert group_fingers(Detector(trained).detect(Image.new("RGB", size, (60, 80, 110)))) == []
+
+
+def test_the_models_nails_replace_rough_ones(trained):
+    pixels, truth = draw_hand(60, 0)
+    knuckles = Example(pixels, only(truth, PARTS[:2]), frozenset(PARTS[:2]))
+    nails = Example(pixels, truth.named("nail"), frozenset(["nail"]))
+    assert applies([knuckles, nails]) and not applies([knuckles]) and not applies([nails])
+    rough, _ = with_nails([knuckles, nails], SMALL, None)
+    labelled, untouched = with_nails([knuckles, nails], SMALL, Detector(trained))
+    assert untouched is nails and labelled.known == rough.known == set(PARTS)
+    errors = [abs(each.boxes.named("nail").boxes - nails.boxes.boxes).mean() for each in (labelled, rough)]
+    assert errors[0] < errors[1] < 10
+
+
+@pytest.mark.parametrize("loss", [proposal_loss, region_loss])
+def test_an_unlabelled_class_is_not_background(loss):
+    regions = tf.constant([[0.0, 0, 16, 16], [40, 40, 56, 56]])
+    truth = {"boxes": regions[None, :1], "labels": tf.constant([[[1.0, 0, 0]]]), "known": tf.constant([[1.0, 1, 0]])}
+    logits = tf.Variable(tf.zeros((1, 2, 3)))
+    with tf.GradientTape() as tape:
+        value = loss(regions if loss is proposal_loss else regions[None], logits, tf.zeros((1, 2, 4)), truth)
+    np.testing.assert_array_equal(-np.sign(tape.gradient(value, logits)[0]), [[1, -1, 0], [-1, -1, 0]])
+
+
+def test_pooling_samples_the_centres_of_a_regions_cells():
+    x, y = np.meshgrid(np.arange(20) + 0.5, np.arange(10) + 0.5)
+    pooled = pool_regions(tf.constant(np.dstack([x, y])[None]), tf.constant([[[0.2, 0.2, 0.6, 0.8]]]), 2)
+    np.testing.assert_allclose(pooled[0], [[[6, 3.5], [10, 3.5]], [[6, 6.5], [10, 6.5]]], atol=1e-4)
+
+
+def test_augmented_boxes_stay_on_their_parts():
+    y, x = np.indices((200, 300)) + 0.5
+    ellipse = np.hypot((x - 120) / 30, (y - 90) / 15) < 1
+    pixels = np.dstack([ellipse * np.uint8(200)] * 3)
+    example = Example(pixels, Boxes.certain([90, 75, 150, 105], ["nail"]), frozenset(["nail"]))
+    recipe = DetectorRecipe(any_angle=1, lighting=0)
+    batch, _ = Batches([example], ["nail"], recipe)(np.zeros(20, int), np.random.default_rng(0))
+    for image, boxes in zip(batch["images"], batch["boxes"], strict=True):
+        np.testing.assert_allclose(Image.fromarray(image[..., 0] > 100).getbbox(), boxes[0], atol=1.3)
+
+
+def test_drawing_outlines_boxes_on_a_copy():
+    image = Image.new("RGB", (100, 100))
+    drawn = draw_boxes(image, Boxes.certain([20, 40, 60, 80], ["nail"]))
+    assert drawn.crop((0, 45, 100, 100)).getbbox() == (20, 0, 61, 36)
+    assert image.getbbox() is None
+
+
+def test_a_recipe_that_cannot_work_is_refused():
+    with pytest.raises(RevocaError, match="size must be a positive multiple of 32"):
+        DetectorRecipe(size=100)
