@@ -57,7 +57,7 @@ def whole_hands(detector: Detector, folder: Path) -> None:
             centres = offsets @ np.transpose(back) + np.divide(photo.size, 2)
             if upright is not None:
                 agreeing[name] += bool(((upright[:, :2] < centres) & (centres < upright[:, 2:])).all())
-    print(f"| View | All 12 parts, of {len(paths)} photos | And each inside its upright box |\n| --- | --- | --- |")
+    print(f"| View | All 12 parts, of {len(paths)} photos | And the same as upright |\n| --- | --- | --- |")
     for name in VIEWS:
         print(f"| {name} | {complete[name]} ({complete[name] / len(paths):.1%}) | {agreeing[name]} |")
     print(f"\n{1000 * np.median(seconds):.0f} ms a decoded photo (median)")

@@ -40,13 +40,17 @@ class Detector:
 
     def detect(self, image: Image.Image, threshold: float | None = None) -> Boxes:
         """The parts in an RGB image that score above `threshold` (by default the recipe's), best first."""
-        return self._run(self.model.locate, image, self.model.recipe.threshold if threshold is None else threshold)
+        return self._run(
+            self.model.locate, image, self.model.recipe.threshold if threshold is None else threshold
+        )
 
     def proposals(self, image: Image.Image) -> Boxes:
         """The regions that the first stage hands to the second."""
         return self._run(self.model.propose, image, 0)
 
-    def _run(self, stage: Callable[[np.ndarray], Mapping[str, Any]], image: Image.Image, least: float) -> Boxes:
+    def _run(
+        self, stage: Callable[[np.ndarray], Mapping[str, Any]], image: Image.Image, least: float
+    ) -> Boxes:
         # The graph can resize too, but Pillow is faster on a large photo and a server is sent less.
         small = at_area(image, self.model.recipe.size)
         found = {name: np.asarray(value)[0] for name, value in stage(np.asarray(small)[None]).items()}

@@ -19,6 +19,6 @@ def draw_boxes(image: Image.Image, boxes: Boxes) -> Image.Image:
     for box, label, score in zip(boxes.boxes.tolist(), boxes.labels, boxes.scores, strict=True):
         colour = _COLOURS.get(label, _OTHER)
         pen.rectangle(box, outline=colour, width=line)
-        style = {"anchor": "ld", "font_size": 4 + 5 * line, "stroke_width": 1, "stroke_fill": "black"}
-        pen.text(box[:2], f"{label} {score:.2f}", colour, **style)
+        text = f"{label} {score:.2f}"
+        pen.text(box[:2], text, colour, anchor="ld", font_size=4 + 5 * line, stroke_width=1, stroke_fill=0)
     return drawn

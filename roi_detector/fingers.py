@@ -24,7 +24,7 @@ _SPAN = (0.6, 1.6, 3.5)  # least, usual and most, in sides of the knuckles' boxe
 _NAIL_AHEAD = (0.15, 0.6, 1.3)  # least, usual and most, past the minor knuckle
 _NAIL_ASIDE = 0.35
 _FAN = math.radians(70)  # how far a finger may point from the hand's direction
-_GAP = 1.5  # a gap this many times the other one has room for a missed finger
+_GAP = 1.6  # a gap this many times the other one has room for a missed finger
 _BREADTH = {"major": 0.32, "minor": 0.28, "nail": 0.26}  # of a crop across the finger, in finger lengths
 
 
@@ -102,7 +102,9 @@ def cut_parts(image: Image.Image, finger: Finger, size: tuple[int, int]) -> dict
         # Turning does not filter, so it is done at the photo's resolution and the result is then reduced.
         fine = math.ceil(step)
         axes = np.column_stack([finger.direction, _right(finger.direction)]) * step
-        corners = finger.centre(part) + np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) * size[::-1] @ axes.T / 2
+        corners = (
+            finger.centre(part) + np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) * size[::-1] @ axes.T / 2
+        )
         quad = (Image.Transform.QUAD, corners.ravel().tolist(), Image.Resampling.BICUBIC)
         turned = image.transform((width * fine, height * fine), *quad).convert("L")
         crops[part] = np.asarray(turned.resize((width, height), Image.Resampling.BICUBIC))
@@ -128,10 +130,14 @@ def _candidates(majors: Boxes, minors: Boxes, nails: Boxes) -> list[_Candidate]:
         merit = (majors.scores[major] + minors.scores[minor]) / (1 + math.log(span / side / _SPAN[1]) ** 2)
         candidates.append(_Candidate(merit, rows, direction))
         offsets = (nails.centres - minors.centres[minor]) / span
-        for nail, (ahead, aside) in enumerate(zip(offsets @ direction, offsets @ _right(direction), strict=True)):
+        for nail, (ahead, aside) in enumerate(
+            zip(offsets @ direction, offsets @ _right(direction), strict=True)
+        ):
             if _NAIL_AHEAD[0] < ahead < _NAIL_AHEAD[2] and abs(aside) < _NAIL_ASIDE:
                 fit = 1 / (1 + (ahead - _NAIL_AHEAD[1]) ** 2 + (aside / _NAIL_ASIDE) ** 2)
-                candidates.append(_Candidate(merit + nails.scores[nail] * fit, (*rows, ("nail", nail)), direction))
+                candidates.append(
+                    _Candidate(merit + nails.scores[nail] * fit, (*rows, ("nail", nail)), direction)
+                )
     return sorted(candidates, key=lambda candidate: -candidate.merit)
 
 
@@ -141,7 +147,9 @@ def _hand(candidates: Sequence[_Candidate]) -> list[_Candidate]:
     for candidate in candidates:
         if len(hand) == PLACES:
             break
-        if used.isdisjoint(candidate.rows) and candidate.direction @ heading > math.cos(_FAN) * math.hypot(*heading):
+        if used.isdisjoint(candidate.rows) and candidate.direction @ heading > math.cos(_FAN) * math.hypot(
+            *heading
+        ):
             hand.append(candidate)
             used.update(candidate.rows)
             heading = heading + candidate.direction

@@ -112,7 +112,13 @@ class FasterRCNN(keras.Model):
         """NMS of boxes (batch, n, 4) within each class of scores (batch, n, classes)."""
         each = self.recipe.proposals
         return tf.image.combined_non_max_suppression(
-            boxes[:, :, None], scores, each, each * scores.shape[-1], _PROPOSAL_OVERLAP, _FLOOR, clip_boxes=False
+            boxes[:, :, None],
+            scores,
+            each,
+            each * scores.shape[-1],
+            _PROPOSAL_OVERLAP,
+            _FLOOR,
+            clip_boxes=False,
         )
 
     def _examine(self, maps: Sequence[tf.Tensor], regions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -58,14 +58,16 @@ def evaluate_detector(detector: Detector, sets: Sequence[YoloSet]) -> dict[str, 
 
 
 def score_class(photos: Sequence[tuple[Boxes, Boxes]], threshold: float) -> ClassResult:
-    """The result of one class, from each photo's (found, true) boxes. Those above `threshold` are reported."""
+    """One class's result from each photo's (found, true) boxes. Those above `threshold` are reported."""
     total = sum(len(truth) for _, truth in photos)
     scores = np.concatenate([found.scores for found, _ in photos])
     order = np.argsort(-scores, kind="stable")
     hits = np.hstack([_hits(found, truth) for found, truth in photos])[:, order]
     curves = np.array([_curve(row, total) for row in hits])
     accuracy = hits[0, scores[order] > threshold].sum() / total
-    return ClassResult(float(curves[0].mean()), float(curves.mean()), float(accuracy), total, _RECALLS, curves[0])
+    return ClassResult(
+        float(curves[0].mean()), float(curves.mean()), float(accuracy), total, _RECALLS, curves[0]
+    )
 
 
 def _hits(found: Boxes, truth: Boxes) -> np.ndarray:

@@ -28,17 +28,24 @@ def applies(examples: Sequence[Example]) -> bool:
     return any("nail" in example.known for example in examples) and any(map(_lacks_nails, examples))
 
 
-def with_nails(examples: Sequence[Example], recipe: DetectorRecipe, detector: Detector | None) -> list[Example]:
+def with_nails(
+    examples: Sequence[Example], recipe: DetectorRecipe, detector: Detector | None
+) -> list[Example]:
     """The examples, with a nail on every finger that lacked one: the detector's, or else a rough box."""
     completed, detected, total = [], 0, 0
     for example in examples:
         fingers = _fingers(example, detector, recipe.nail_threshold) if _lacks_nails(example) else []
         # With a knuckle left over, some nail would stay unlabelled and be taught as background.
         if fingers and len(fingers) == len(example.boxes.named("minor")):
-            nails = np.array([finger.parts.get("nail", _rough(finger, recipe.nail_size)) for finger in fingers])
+            nails = np.array(
+                [finger.parts.get("nail", _rough(finger, recipe.nail_size)) for finger in fingers]
+            )
             boxes = _plus_nails(example.boxes, nails, np.ones(len(nails)))
             example = Example(example.pixels, boxes, example.known | {"nail"})
-            detected, total = detected + sum("nail" in finger.parts for finger in fingers), total + len(fingers)
+            detected, total = (
+                detected + sum("nail" in finger.parts for finger in fingers),
+                total + len(fingers),
+            )
         completed.append(example)
     if detector:
         log.info("The model labelled %d of the %d nails that had no label", detected, total)

@@ -66,7 +66,9 @@ def read_yolo(yaml_path: str | os.PathLike[str]) -> YoloSet:
     names = _names(path, config.get("names"))
     train = _split(path, config, "train", names)
     if not any(len(photo.boxes) for photo in train):
-        raise RevocaError(f"{path}: no training image has boxes; put their .txt files in labels/, beside images/")
+        raise RevocaError(
+            f"{path}: no training image has boxes; put their .txt files in labels/, beside images/"
+        )
     held_out: tuple[Photo, ...] = ()
     trained = {photo.path.resolve() for photo in train}
     for key in ("test", "val", "valid"):

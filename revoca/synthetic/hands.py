@@ -22,11 +22,14 @@ def draw_hand(subject: int, sample: int, seed: int = 0) -> tuple[np.ndarray, Box
     The creases, the nails' marks, the skin and the fingers' lengths belong to the subject. The pose,
     the background, the light and the noise belong to the sample. Fingers point roughly up.
     """
-    person, shot = np.random.default_rng([seed, subject, 0]), np.random.default_rng([seed, subject, 1, sample])
+    person, shot = (
+        np.random.default_rng([seed, subject, 0]),
+        np.random.default_rng([seed, subject, 1, sample]),
+    )
     skin = np.array([205, 155, 125]) * person.uniform(0.65, 1.05)
     pose = cv2.getRotationMatrix2D((0, 0), shot.uniform(-15, 15), shot.uniform(0.92, 1.08))
     pose[:, 2] = np.array([0.5, 0.66]) * _SIDE + shot.uniform(-14, 14, 2)
-    photo = np.empty((_SIDE, _SIDE, 3), np.uint8)
+    photo: np.ndarray = np.empty((_SIDE, _SIDE, 3), np.uint8)
     photo[:] = np.array([60, 80, 110]) + shot.uniform(-25, 25, 3)
     palm = np.array([[-80, 0, 1], [80, 0, 1], [66, 190, 1], [-66, 190, 1]]) @ pose.T
     cv2.fillConvexPoly(photo, palm.round().astype(np.int32), skin.tolist(), cv2.LINE_AA)
@@ -38,7 +41,7 @@ def draw_hand(subject: int, sample: int, seed: int = 0) -> tuple[np.ndarray, Box
         turn[:, 2] = [(place - 1.5) * 42, 0] - turn[:, :2] @ [_ROOT, _STRIP[0] / 2]
         matrix = pose @ np.vstack([turn, [0, 0, 1]])
         strip = _finger(length, skin, person)
-        cv2.warpAffine(strip, matrix, (_SIDE, _SIDE), layer := np.zeros((_SIDE, _SIDE, 4), np.uint8))
+        layer = cv2.warpAffine(strip, matrix, (_SIDE, _SIDE))
         cover = layer[..., 3].astype(np.float32) / 255
         photo = cv2.blendLinear(layer[..., :3], photo, cover, 1 - cover)
         for part, along in _ALONG.items():

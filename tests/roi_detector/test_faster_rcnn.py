@@ -109,7 +109,11 @@ def test_the_models_nails_replace_rough_ones(trained):
 @pytest.mark.parametrize("loss", [proposal_loss, region_loss])
 def test_an_unlabelled_class_is_not_background(loss):
     regions = tf.constant([[0.0, 0, 16, 16], [40, 40, 56, 56]])
-    truth = {"boxes": regions[None, :1], "labels": tf.constant([[[1.0, 0, 0]]]), "known": tf.constant([[1.0, 1, 0]])}
+    truth = {
+        "boxes": regions[None, :1],
+        "labels": tf.constant([[[1.0, 0, 0]]]),
+        "known": tf.constant([[1.0, 1, 0]]),
+    }
     logits = tf.Variable(tf.zeros((1, 2, 3)))
     with tf.GradientTape() as tape:
         value = loss(regions if loss is proposal_loss else regions[None], logits, tf.zeros((1, 2, 4)), truth)

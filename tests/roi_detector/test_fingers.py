@@ -56,7 +56,9 @@ def test_a_finger_does_not_borrow_its_neighbours_nail():
 def test_a_missed_inner_finger_leaves_its_place_empty(row):
     places = place_fingers(group_fingers(without(row)))
     assert places.pop(row // 3) is None
-    np.testing.assert_array_equal(flat(places), np.delete(HAND.boxes.reshape(4, 3, 4), row // 3, 0).reshape(9, 4))
+    np.testing.assert_array_equal(
+        flat(places), np.delete(HAND.boxes.reshape(4, 3, 4), row // 3, 0).reshape(9, 4)
+    )
 
 
 @pytest.mark.parametrize("rows", [(0,), (10,), (3, 4, 6, 7), range(12)])

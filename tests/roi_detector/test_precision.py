@@ -63,7 +63,9 @@ def test_accuracy_counts_only_reported_boxes():
 
 def test_a_class_is_scored_only_on_sets_that_label_it(tmp_path):
     answer = {"boxes": [[[0, 0, 16, 16], [16, 16, 32, 32]]], "scores": [[0.9, 0.9]], "classes": [[0, 1]]}
-    model = SimpleNamespace(classes=("major", "nail"), recipe=DetectorRecipe(size=32), locate=lambda _: answer)
+    model = SimpleNamespace(
+        classes=("major", "nail"), recipe=DetectorRecipe(size=32), locate=lambda _: answer
+    )
     Image.new("RGB", (100, 100)).save(tmp_path / "a.png")
 
     def labelled(name, box):
