@@ -27,7 +27,7 @@ def training_model(recipe: DseRecipe, subjects: int) -> keras.Model:
             raise RevocaError('the network has no layer named "embedding"; name one, or set margin_weight=0')
         logits, embedding = with_embedding(network)(crops)
         outputs = {"code": logits, "subject": Cosines(subjects, name="cosines")(embedding)}
-        losses["subject"] = MarginLoss(recipe.margin_scale, recipe.margin)
+        losses["subject"] = MarginLoss(recipe.margin_scale, recipe.margin, recipe.nobody)
         weights["subject"] = recipe.margin_weight
     else:
         outputs = {"code": network(crops)}

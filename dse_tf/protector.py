@@ -36,7 +36,7 @@ class HashGallery:
         return self.mean_confidence(self.matches(vectors), vectors[:, 0, :, -1])
 
     def score_remotely(self, ask: Ask, present: np.ndarray) -> np.ndarray:
-        reply = ask({})
+        reply = ask(np.flatnonzero(present), {})
         found = self._find(bytes.fromhex(digest) for digest in reply["digests"].ravel())
         return self.mean_confidence(found.reshape(reply["digests"].shape), reply["confidence"])
 

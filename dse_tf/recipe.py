@@ -24,11 +24,18 @@ class DseRecipe(SchemeRecipe):
     margin_weight: float = 0.0
     margin_scale: float = 16.0
     margin: float = 0.35
+    nobody: float = 0.4  # the cosine of the margin loss's class for pictures of nobody
+    # Shares of the examples that `dse_tf.composites` replaces.
+    spliced: float = 0.0
+    chimeras: float = 0.0
+    clutter: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("bits", self.bits >= 128, "128 or more, or the code could be guessed from its hash")
         self.require("crop", 0 < self.crop <= min(self.size), "at most the image's size")
+        shares = (self.spliced, self.chimeras, self.clutter)
+        self.require("spliced", min(shares) >= 0 and sum(shares) < 1, "with chimeras and clutter, shares of 1")
 
     @property
     def crops(self) -> int:

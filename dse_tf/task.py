@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dse_tf.composites import Composites
 from dse_tf.model import training_model
 from dse_tf.protector import code_of
 from dse_tf.recipe import DseRecipe
@@ -16,13 +17,17 @@ from revoca_core.training import Task
 
 def training_task(recipe: DseRecipe, data: TrainingSet, share: Callable[[np.ndarray], np.ndarray]) -> Task:
     codes = share(np.stack([code_of(token, recipe.bits) for token in data.tokens])).astype(np.float32)
-    images = data.samples.pixels[:, 0, ..., None]
+    images = data.samples.pixels[:, 0]
+    composites = Composites(recipe, images, data.owners, data.seed)
+    outputs = np.concatenate([codes, np.full_like(codes[:1], 0.5)])  # the last row is nobody's
 
     def batch(indices: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
         crops, samples = np.divmod(indices % (len(images) * recipe.crops), len(images))
-        owners = data.owners[samples].astype(np.int32)
-        targets = {"code": codes[owners], "subject": owners} if recipe.margin_weight else {"code": codes[owners]}
-        return {"pixels": images[samples].astype(np.float32), "crop": crops.astype(np.int32)}, targets
+        pixels, first, second = composites(samples, rng)
+        targets = {"code": (outputs[first] + outputs[second]) / 2}
+        if recipe.margin_weight:
+            targets["subject"] = np.where(first == second, first, len(codes)).astype(np.int32)
+        return {"pixels": pixels[..., None], "crop": crops.astype(np.int32)}, targets
 
     examples = max(len(images) * recipe.crops, recipe.min_epoch)
     return Task(lambda: training_model(recipe, len(codes)), examples, batch)

@@ -31,11 +31,18 @@ def is_chief() -> bool:
 
 @functools.cache
 def strategy() -> tf.distribute.Strategy:
-    """Every machine of TF_CONFIG, or else every local GPU, or else the CPU."""
+    """Every machine of TF_CONFIG, or else this one."""
     import tensorflow as tf
 
-    if _cluster().get("cluster"):
-        return tf.distribute.MultiWorkerMirroredStrategy()
+    return tf.distribute.MultiWorkerMirroredStrategy() if _cluster().get("cluster") else local_strategy()
+
+
+def local_strategy() -> tf.distribute.Strategy:
+    """Every GPU of this machine, or else its CPU."""
+    import tensorflow as tf
+
+    if _cluster().get("cluster"):  # TensorFlow lists the whole cluster's devices then
+        return tf.distribute.get_strategy()
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
     return tf.distribute.MirroredStrategy(devices) if len(devices) > 1 else tf.distribute.get_strategy()
 

@@ -8,6 +8,7 @@ import threading
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
+from revoca_core.quiet import silenced
 from revoca_core.samples import Samples
 
 _IMAGES_WORTH_A_THREAD = 4
@@ -54,6 +55,7 @@ class Encoder:
         return vectors
 
     def _start(self) -> Interpreter:
-        interpreter = Interpreter(model_content=self._converted, num_threads=1)
-        interpreter.allocate_tensors()
+        with silenced():
+            interpreter = Interpreter(model_content=self._converted, num_threads=1)
+            interpreter.allocate_tensors()
         return interpreter

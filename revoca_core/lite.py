@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
-
 import keras
 import tensorflow as tf
+
+from revoca_core.quiet import silenced
 
 
 def convert(encoder: keras.Model, precision: str) -> bytes:
@@ -20,5 +19,5 @@ def convert(encoder: keras.Model, precision: str) -> bytes:
     converter = tf.lite.TFLiteConverter.from_concrete_functions([graph])
     if precision == "int8":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    with contextlib.redirect_stdout(io.StringIO()):
+    with silenced():
         return bytes(converter.convert())

@@ -30,16 +30,21 @@ class Cosines(Float32Layer):
 
 @keras.saving.register_keras_serializable("revoca")
 class MarginLoss(keras.losses.Loss):
-    """Cross-entropy on `scale` × cosines, after taking `margin` from the true class's."""
+    """Cross-entropy on `scale` × cosines, after taking `margin` from the true class's.
 
-    def __init__(self, scale: float, margin: float, **kwargs: Any) -> None:
+    With `nobody`, one more class has that fixed cosine. Its examples push every other cosine below it.
+    """
+
+    def __init__(self, scale: float, margin: float, nobody: float | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.scale, self.margin = scale, margin
+        self.scale, self.margin, self.nobody = scale, margin, nobody
 
     def call(self, labels: Any, cosines: Any) -> Any:
+        if self.nobody is not None:
+            cosines = ops.pad(cosines, ((0, 0), (0, 1)), constant_values=self.nobody)
         truth = ops.one_hot(ops.cast(ops.reshape(labels, (-1,)), "int32"), cosines.shape[-1])
         logits = self.scale * (cosines - self.margin * truth)
         return ops.categorical_crossentropy(truth, logits, from_logits=True)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "scale": self.scale, "margin": self.margin}
+        return {**super().get_config(), "scale": self.scale, "margin": self.margin, "nobody": self.nobody}

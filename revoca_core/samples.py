@@ -7,13 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+PARTS = ("major", "minor", "nail")
+WHOLE = "image"  # the one part of a sample that has no others
+
 
 @dataclass(frozen=True)
 class Layout:
     """The regions of a sample: every part of every finger, finger by finger. A face is one region."""
 
     fingers: int = 1
-    parts: tuple[str, ...] = ("image",)
+    parts: tuple[str, ...] = (WHOLE,)
 
     @property
     def regions(self) -> int:

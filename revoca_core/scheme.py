@@ -1,7 +1,7 @@
 """The interface behind which every scheme stands. Nothing here imports Keras.
 
 Vectors are an encoder's outputs for samples: (samples, regions, ...) float32, NaN for a missing region.
-Scores are (probes, subjects) float32, higher for more alike.
+Scores are (probes, subjects) float32, higher for more alike; those that decide lie in 0..1.
 """
 
 from __future__ import annotations
@@ -87,8 +87,8 @@ class Gallery(Protocol):
         """The same scores for one sample, from the protected values that a server returns."""
 
 
-# Sends the sample in hand to a server with these further inputs, and returns the server's outputs.
-Ask = Callable[[Mapping[str, "np.ndarray"]], Mapping[str, "np.ndarray"]]
+# Sends these regions of the sample in hand to a server, with further inputs, and returns its outputs.
+Ask = Callable[["np.ndarray", Mapping[str, "np.ndarray"]], Mapping[str, "np.ndarray"]]
 
 
 class Protector(Protocol):
@@ -130,8 +130,11 @@ class Scheme(Protocol):
     def encoder(self, recipe: Any, trained: keras.Model) -> keras.Model:
         """The model from pixels, (batch, height, width, 1) in 0..255, to vectors."""
 
-    def protector(self, recipe: Any, layout: Layout, run_token: bytes) -> Protector:
-        """`run_token` keys whatever the subjects of one run share."""
+    def register_layers(self) -> None:
+        """Imports the layers that Keras must know to load an encoder."""
+
+    def protector(self, recipe: Any, layout: Layout, length: int, run_token: bytes) -> Protector:
+        """For vectors whose last axis has `length`. `run_token` keys what a run's subjects share."""
 
     def conditions(
         self,
@@ -149,11 +152,12 @@ class Scheme(Protocol):
         enrolled: Sequence[np.ndarray | None],
         tokens: Sequence[bytes],
         encode: Callable[[np.ndarray], np.ndarray],
+        photos: np.ndarray,
     ) -> Leak:
-        """Attacks the templates with the tokens and `encode`, which turns grey images into vectors."""
+        """Attacks the templates with the tokens, the encoder and strangers' `photos`, (n, height, width)."""
 
-    def serving(self, protector: Any, length: int) -> tuple[Mapping[str, Any], Callable[..., Mapping[str, Any]]]:
-        """The protection step in TensorFlow ops, for vectors of `length`.
+    def serving(self, protector: Any) -> tuple[Mapping[str, Any], Callable[..., Mapping[str, Any]]]:
+        """The protection step in TensorFlow ops.
 
         It is an example of each further input of a request, and a function from the vectors and those
         inputs to the protected outputs.

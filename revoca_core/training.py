@@ -8,7 +8,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 from revoca_core import devices
 from revoca_core.arrays import dump_arrays, load_arrays
+from revoca_core.checkpoints import Checkpoints
 from revoca_core.errors import RevocaError
 from revoca_core.recipe import Recipe
 
@@ -45,7 +46,7 @@ class Task:
 
 
 class Trainer:
-    """Trains tasks, and resumes each stage from its entry in `checkpoints` if there is one.
+    """Trains tasks, and resumes each stage from its checkpoint if it has one.
 
     `losses` maps each finished stage to its loss at every step.
     """
@@ -53,7 +54,7 @@ class Trainer:
     def __init__(
         self,
         seed: int = 0,
-        checkpoints: MutableMapping[str, bytes] | None = None,
+        checkpoints: Checkpoints | None = None,
         strategy: tf.distribute.Strategy | None = None,
     ) -> None:
         self.seed = seed
@@ -73,6 +74,11 @@ class Trainer:
         with _workers_present():
             received = self.strategy.reduce("SUM", parts, axis=None).numpy()
         return np.frombuffer(received.astype(np.uint8).tobytes(), array.dtype).reshape(array.shape)
+
+    def bytes_from_chief(self, data: bytes) -> bytes:
+        """The chief's bytes, on every worker."""
+        length = int(self.from_chief(np.array([len(data)]))[0])
+        return self.from_chief(np.frombuffer(data.ljust(length), np.uint8)).tobytes() if length else b""
 
     def fit(self, task: Task, recipe: Recipe, stage: str = "model") -> keras.Model:
         """The trained model, in float32. AdamW, with a linear warm-up and a cosine decay."""
@@ -179,17 +185,17 @@ class Trainer:
                     log.info("%s: step %d of %d, loss %.4f, %.0f s left", stage, len(losses), total, losses[-1], left)
                 if due or interrupted.is_set() or len(losses) == total:
                     if self.checkpoints is not None:
-                        self.checkpoints[stage] = dump_arrays([np.array(losses), *(v.numpy() for v in variables)])
+                        arrays = [np.array(losses), *(variable.numpy() for variable in variables)]
+                        self.checkpoints.write(stage, dump_arrays(arrays))
                     saved = time.monotonic()
                 if interrupted.is_set():
                     raise KeyboardInterrupt
 
     def _restore(self, stage: str, variables: list[keras.Variable]) -> list[float]:
-        data = np.frombuffer((self.checkpoints or {}).get(stage, b""), np.uint8)
-        length = int(self.from_chief(np.array([len(data)]))[0])
-        if not length:
+        data = self.bytes_from_chief(b"" if self.checkpoints is None else self.checkpoints.read(stage))
+        if not data:
             return []
-        losses, *values = load_arrays(self.from_chief(np.resize(data, length)).tobytes())
+        losses, *values = load_arrays(data)
         for variable, value in zip(variables, values, strict=True):
             variable.assign(value)
         return list(losses.tolist())

@@ -1,0 +1,67 @@
+"""Made-up training pictures that teach a network to doubt.
+
+Shown only its subjects, a network tells them apart by any one trait, and is sure of every stranger who
+shares it. A chimera, half one subject and half another, is labelled as nobody, so that the whole face must
+agree. Splices of one subject's own samples keep their label, so that the seam is no clue. Clutter is
+labelled as nobody too.
+"""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from dse_tf.recipe import DseRecipe
+
+_POOL = 512  # of masks, and of pictures of clutter
+
+
+class Composites:
+    """images: (samples, height, width) uint8. owners: (samples,). Nobody is one past the last owner."""
+
+    def __init__(self, recipe: DseRecipe, images: np.ndarray, owners: np.ndarray, seed: int) -> None:
+        self._images, self._owners = images, owners
+        self._shares = (recipe.spliced, recipe.chimeras, recipe.clutter)
+        self._by_owner, self._counts = np.argsort(owners, kind="stable"), np.bincount(owners)
+        self._starts = np.cumsum(self._counts) - self._counts
+        rng = np.random.default_rng(seed)
+        self._masks = _halves(images.shape[1:], rng)
+        self._clutter = np.stack([_clutter(images[rng.integers(len(images))], rng) for _ in range(_POOL)])
+
+    def __call__(self, samples: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The float32 pictures that stand for these samples, and whom each picture's two halves show."""
+        pixels, first = self._images[samples].astype(np.float32), self._owners[samples]
+        kinds = np.searchsorted(np.cumsum(self._shares), rng.random(len(samples)), "right")
+        second = np.where(kinds == 1, rng.integers(len(self._counts), size=len(samples)), first)
+
+        joined = kinds < 2
+        others = self._images[self._by_owner[self._starts[second] + rng.integers(self._counts[second])][joined]]
+        pixels[joined] += (others - pixels[joined]) * rng.choice(self._masks, len(others))
+
+        cluttered = kinds == 2
+        pixels[cluttered] = rng.choice(self._clutter, cluttered.sum())
+        first[cluttered] = second[cluttered] = len(self._counts)
+        return pixels, first, second
+
+
+def _halves(size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Masks in 0..1, each with a soft straight edge that passes near the centre."""
+    y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in size), indexing="ij")
+    angle, offset = rng.uniform(0, 2 * np.pi, (_POOL, 1, 1)), rng.uniform(-0.15, 0.15, (_POOL, 1, 1))
+    return np.clip(0.5 + 3 * (np.cos(angle) * y + np.sin(angle) * x + offset), 0, 1).astype(np.float32)
+
+
+def _clutter(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Noise of some grain, overlapping shapes, or an enlarged piece of a face on its side."""
+    kind, side = rng.integers(3), min(face.shape)
+    if kind == 0:
+        picture = rng.integers(0, 256, np.exp(rng.uniform(1, np.log(side), 2)).astype(int), np.uint8)
+    elif kind == 1:
+        picture = np.full((side, side), rng.integers(256), np.uint8)
+        for _ in range(rng.integers(2, 60)):
+            centre, axes = rng.uniform(0, side, 2).tolist(), rng.exponential(side / 4, 2).tolist()
+            cv2.ellipse(picture, (centre, axes, rng.uniform(0, 180)), (rng.uniform(0, 255),), -1, cv2.LINE_AA)
+    else:
+        top, left = rng.integers(side // 3, size=2)
+        picture = np.rot90(face[top : top + 2 * side // 3, left : left + 2 * side // 3], rng.integers(1, 4))
+    return cv2.resize(np.ascontiguousarray(picture), face.shape[::-1], interpolation=cv2.INTER_CUBIC)

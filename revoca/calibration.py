@@ -1,0 +1,117 @@
+"""Gathers the impostor scores that thresholds are set by, from people whom the network never saw."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from revoca.reader import Reader
+from revoca.system import Design, System
+from revoca_core.datasets import scan
+from revoca_core.errors import RevocaError
+from revoca_core.samples import Samples
+from revoca_core.scheme import TrainingSet
+from revoca_core.splits import owners_of, split
+from revoca_core.thresholds import Calibration, shortfall
+
+if TYPE_CHECKING:
+    from revoca_core.training import Trainer
+
+log = logging.getLogger("revoca")
+
+_AMPLE_SCORES = 100_000  # once there are this many, and enough for a search, no further fold is trained
+
+
+@dataclass(frozen=True)
+class Strangers:
+    """Photos of people who are not enrolled. `keys` name the photos and `subjects` the people."""
+
+    folder: str
+    samples: Samples
+    owners: np.ndarray
+    subjects: list[str]
+    keys: list[str]
+    digests: list[str]
+
+    @classmethod
+    def read(cls, folder: str | os.PathLike[str], reader: Reader, known: set[str]) -> Strangers:
+        """Leaves out everybody with a file whose digest is `known`, for they are no strangers."""
+        whole = split(scan(folder), lambda count: count, "first", 0)
+        pairs = list(zip(whole.dataset.samples, whole.digests, strict=True))
+        seen = {sample.subject for sample, digest in pairs if digest in known}
+        if len(seen) == len(whole.dataset.subjects):
+            raise RevocaError(f"{folder}: the run has used these photos already; name photos of other people")
+        if seen:
+            log.warning("%s: leaving out %d people whose photos the run has used", folder, len(seen))
+        kept = [sample for sample, _ in pairs if sample.subject not in seen]
+        subjects, owners = owners_of(kept)
+        digests = [digest for sample, digest in pairs if sample.subject not in seen]
+        samples = reader.read([sample.files for sample in kept], strict=False)
+        return cls(str(whole.dataset.root), samples, owners, subjects, [sample.key for sample in kept], digests)
+
+
+def foresee(design: Design, owners: np.ndarray, strangers: Strangers | None) -> tuple[int, int]:
+    """How many people and scores calibration will have, for subjects with these samples."""
+    enrolled = int(owners.max()) + 1
+    if strangers:
+        people = len(strangers.subjects)
+        return people, len(strangers.owners) * (enrolled if design.scheme.retrains else people - 1)
+    folds = _folds(design, owners)
+    return sum(len(held) for held, _ in folds), sum(scores for _, scores in folds)
+
+
+def calibrate_on_strangers(system: System, tokens: Sequence[bytes], strangers: Strangers) -> Calibration:
+    """`tokens` are those of the enrolled subjects."""
+    scores = _impostor_scores(system, tokens, strangers.samples, strangers.owners)
+    return Calibration.of(scores, len(strangers.subjects), "strangers")
+
+
+def calibrate_by_folds(design: Design, data: TrainingSet, trainer: Trainer, far: float) -> Calibration:
+    """Trains further networks, each without some of the subjects, who are then its strangers.
+
+    Where the data cannot support `far`, nothing is trained, and the result says what is missing.
+    """
+    people, count = foresee(design, data.owners, None)
+    if shortfall(people, count, far):
+        return Calibration("held-out subjects", people, count, [], [])
+    gathered = []
+    for number, (held, _) in enumerate(_folds(design, data.owners), 1):
+        out = np.isin(data.owners, held)
+        kept, owners = np.unique(data.owners[~out], return_inverse=True)
+        rest = TrainingSet(data.samples[~out], owners, [data.tokens[i] for i in kept], data.layout, data.seed)
+        shadow = System.fit(design, rest, trainer, f"calibration-{number}")
+        gathered.append(_impostor_scores(shadow, rest.tokens, data.samples[out], data.owners[out] - held[0]))
+    return Calibration.of(np.concatenate(gathered), people, "held-out subjects")
+
+
+def _folds(design: Design, owners: np.ndarray) -> list[tuple[np.ndarray, int]]:
+    """The subjects that each further network goes without, and how many scores they give.
+
+    Neighbours in the list stay together, as they are often fingers of one person.
+    """
+    photos = np.bincount(owners)
+    folds: list[tuple[np.ndarray, int]] = []
+    for held in np.array_split(np.arange(len(photos)), min(design.recipe.folds, len(photos))):
+        claims = len(photos) - len(held) if design.scheme.retrains else len(held) - 1
+        folds.append((held, int(photos[held].sum()) * claims))
+        if sum(scores for _, scores in folds) >= max(_AMPLE_SCORES, 500 * len(photos)):
+            break
+    return folds
+
+
+def _impostor_scores(system: System, tokens: Sequence[bytes], unseen: Samples, owners: np.ndarray) -> np.ndarray:
+    """The unseen people's claims. Where a scheme enrols without training, they claim to be each other.
+
+    That is the harder case, and the one of everybody who is enrolled later.
+    """
+    if system.design.scheme.retrains:
+        templates = [system.protector.enrol(None, token) for token in tokens]
+        return system.scores(unseen, system.protector.gallery(templates, tokens)).ravel()
+    tokens = [system.design.run_token + b"%d" % person for person in range(owners.max() + 1)]
+    scores = system.scores(unseen, system.protector.gallery(system.templates(unseen, owners, tokens), tokens))
+    return scores[owners[:, None] != np.arange(len(tokens))]

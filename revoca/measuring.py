@@ -1,0 +1,117 @@
+"""Scores a run's probes, or its detector's held-out photos."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from tqdm import tqdm
+
+from revoca.protocol import Trial, trial
+from revoca.run import Run
+from revoca_core.errors import RevocaError
+from revoca_core.metrics import Scores, roc
+from revoca_core.samples import Samples
+from revoca_core.scheme import Conditions
+
+if TYPE_CHECKING:
+    from roi_detector.precision import ClassResult
+
+_PROBES_AT_ONCE = 128
+
+
+@dataclass(frozen=True)
+class SchemeResult:
+    """`conditions` has the headline first. `strangers` holds, by condition, scores of people not enrolled."""
+
+    run: Run
+    trial: Trial
+    conditions: Mapping[str, Scores]
+    strangers: Mapping[str, np.ndarray]
+    counts: Mapping[str, int]
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        figures = {name: scores.summary() for name, scores in self.conditions.items()}
+        for name, scores in self.strangers.items():
+            curve = roc(self.conditions[name].genuine, scores)
+            figures[name]["strangers"] = {"impostor": len(scores), "eer": curve.eer}
+        return {"conditions": figures, "data": dict(self.counts)}
+
+
+@dataclass(frozen=True)
+class DetectorResult:
+    run: Run
+    classes: Mapping[str, ClassResult]
+    sets: Sequence[str]
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        names = ("ap50", "ap", "accuracy50", "boxes")
+        return {"classes": {label: {n: getattr(r, n) for n in names} for label, r in self.classes.items()}}
+
+
+def measure_scheme(
+    run: Run, data: str | os.PathLike[str] | None, strangers: str | os.PathLike[str] | None, bits: Sequence[int]
+) -> SchemeResult:
+    found = trial(run, data)
+    system, reader = found.loaded.system, found.loaded.reader
+    if not found.probes:
+        raise RevocaError(f"{run.path}: every sample enrols, so there are no probes; train with fewer --shots")
+    score = system.design.scheme.conditions(system.protector, found.enrolled, found.tokens, bits, found.classes)
+    unseen = found.strangers(strangers) if strangers else None
+    failed = 0
+
+    def probes() -> Iterable[Samples]:
+        nonlocal failed
+        for start in range(0, len(found.probes), _PROBES_AT_ONCE):
+            chunk = reader.read([p.files for p in found.probes[start : start + _PROBES_AT_ONCE]], strict=False)
+            failed += int(np.sum(~chunk.present.any(axis=1)))
+            yield chunk
+
+    conditions = {
+        name: Scores(scores.reshape(-1, scores.shape[-1]), np.repeat(found.owners, scores[0, ..., 0].size))
+        for name, scores in _matrices(found, score, probes(), found.owners).items()
+    }
+    others = {}
+    if unseen:
+        matrices = _matrices(found, score, unseen.samples.chunks(), np.full(len(unseen.owners), -1))
+        others = {name: scores[~np.isnan(scores)] for name, scores in matrices.items()}
+    extra = {"probes in which too little was found": failed, "strangers' photos": len(unseen.owners) if unseen else 0}
+    counts = {**found.split.counts(), "subjects": len(found.subjects), "probes": len(found.probes)}
+    counts.update({name: count for name, count in extra.items() if count})
+    scored = {name: scores for name, scores in conditions.items() if len(scores.genuine)}
+    return SchemeResult(run, found, scored, {name: others[name] for name in others if name in scored}, counts)
+
+
+def measure_detector(run: Run, data: Sequence[str | os.PathLike[str]]) -> DetectorResult:
+    from revoca.finding import yolo_digests
+    from roi_detector.precision import evaluate_detector
+    from roi_detector.yolo import read_yolo
+
+    with run.store.reading() as contents:
+        trained = json.loads(contents.file("split"))
+    sets = [read_yolo(file) for file in data or trained]
+    if not data and yolo_digests(sets) != list(trained.values()):
+        raise RevocaError(f"{', '.join(trained)}: the data has changed since training; name it with --data")
+    described = [f"{s.path.parent.name}: {len(s.held_out)} photos of the {s.held_out_name} split" for s in sets]
+    return DetectorResult(run, evaluate_detector(run.detector, sets), described)
+
+
+def _matrices(found: Trial, score: Conditions, chunks: Iterable[Samples], owners: np.ndarray) -> dict[str, np.ndarray]:
+    matrices: dict[str, np.ndarray] = {}
+    start = 0
+    with tqdm(total=len(owners), desc="scoring", unit="probe", disable=None, leave=False) as bar:
+        for chunk in chunks:
+            rows = slice(start, start := start + len(chunk))
+            for name, scores in score(found.loaded.system.encoder(chunk), owners[rows]).items():
+                if name not in matrices:
+                    matrices[name] = np.empty((len(owners), *scores.shape[1:]), np.float32)
+                matrices[name][rows] = scores
+            bar.update(len(chunk))
+    return matrices

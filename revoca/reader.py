@@ -1,0 +1,129 @@
+"""From what a user has (a crop, the parts of a finger, or a photo of a hand) to a sample's regions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from revoca_core.errors import RevocaError
+from revoca_core.images import Source, describe, is_image, read_all, read_image, resize
+from revoca_core.samples import WHOLE, Layout, Samples
+
+if TYPE_CHECKING:
+    from roi_detector.detector import Detector
+
+# One image, or the images of a finger's parts by name.
+Picture: TypeAlias = Source | Mapping[str, Source]
+
+_LEAST_FOUND = 2 / 3  # of a sample's regions
+_PHOTOS_FOR_A_LAYOUT = 15
+
+
+class TooLittleFoundError(RevocaError):
+    """The picture can be read, but too few of its regions are there."""
+
+
+def name_of(picture: Picture) -> str:
+    return describe(next(iter(picture.values()), b"") if isinstance(picture, Mapping) else picture)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """With a `detector`, pictures are uncropped photos."""
+
+    layout: Layout
+    size: tuple[int, int]
+    detector: Detector | None = None
+
+    def read(self, pictures: Iterable[Picture], *, strict: bool = True) -> Samples:
+        """Unless `strict`, a picture with too little in it becomes a sample with no region present."""
+        pictures = list(pictures)
+        shape = (len(pictures), self.layout.regions)
+        samples = Samples(np.zeros((*shape, *self.size), np.uint8), np.zeros(shape, bool))
+
+        def fill(index: int) -> None:
+            try:
+                for region, pixels in self._regions(pictures[index]).items():
+                    samples.pixels[index, region], samples.present[index, region] = pixels, True
+            except TooLittleFoundError:
+                if strict:
+                    raise
+
+        read_all(fill, range(len(pictures)))
+        return samples
+
+    def files(self, picture: Picture) -> Mapping[str, Source]:
+        """The picture's sources by part. One part's file in DIR/PART/... stands for all of that finger's."""
+        if self.detector or self.layout.parts == (WHOLE,):
+            parts: tuple[str, ...] = (WHOLE,)
+        else:
+            parts = self.layout.parts
+        if isinstance(picture, Mapping):
+            if not picture or not set(picture) <= set(parts):
+                raise RevocaError(f"this run takes {', '.join(parts)}; got {', '.join(picture) or 'nothing'}")
+            return picture
+        return {parts[0]: picture} if len(parts) == 1 else _siblings(picture, parts)
+
+    def _regions(self, picture: Picture) -> dict[int, np.ndarray]:
+        files, parts = self.files(picture), self.layout.parts
+        if self.detector:
+            fingers = self._fingers(self.detector, files[WHOLE])
+        else:
+            fingers = [{part: resize(read_image(source), self.size) for part, source in files.items()}]
+        regions = [finger.get(part) for finger in fingers for part in parts]
+        found = {region: pixels for region, pixels in enumerate(regions) if pixels is not None}
+        if len(found) < _LEAST_FOUND * len(regions):
+            missing = [
+                f"the {part}" + (f" of finger {place}" if len(fingers) > 1 else "")
+                for place, finger in enumerate(fingers, 1)
+                for part in parts
+                if part not in finger
+            ]
+            raise TooLittleFoundError(f"{name_of(picture)}: lacks {', '.join(missing)}; take the photo again")
+        return found
+
+    def _fingers(self, detector: Detector, source: Source) -> list[dict[str, np.ndarray]]:
+        from roi_detector.fingers import cut_parts, group_fingers, place_fingers
+
+        image = read_image(source, "RGB")
+        found = group_fingers(detector.detect(image))
+        try:
+            if self.layout.fingers == 1 and len(found) != 1:
+                raise RevocaError(f"found both knuckles of {len(found)} fingers; show exactly one finger")
+            placed = place_fingers(found) if self.layout.fingers > 1 else [*found]
+        except RevocaError as error:
+            raise TooLittleFoundError(f"{describe(source)}: {error}") from None
+        return [cut_parts(image, finger, self.size) if finger else {} for finger in placed]
+
+
+def photo_layout(detector: Detector, photos: list[Path]) -> Layout:
+    """Whether these photos show whole hands or single fingers, going by some of them."""
+    from roi_detector.fingers import PARTS, PLACES, group_fingers
+
+    if not {"major", "minor"} <= set(detector.classes):
+        raise RevocaError(f"--detector: finds {', '.join(detector.classes)}, but fingers need major and minor")
+    some = photos[:: -(-len(photos) // _PHOTOS_FOR_A_LAYOUT)]
+    counts = read_all(lambda photo: len(group_fingers(detector.detect(read_image(photo, "RGB")))), some)
+    return Layout(PLACES if np.median(counts) > 2 else 1, tuple(p for p in PARTS if p in detector.classes))
+
+
+def _siblings(source: Source, parts: tuple[str, ...]) -> dict[str, Source]:
+    path = Path(source).absolute() if isinstance(source, str | os.PathLike) else Path()
+    base = next((folder for folder in path.parents if folder.name in parts), None)
+    if base is None:
+        raise RevocaError(
+            f"{describe(source)}: this run takes the parts {', '.join(parts)}; name a file in DIR/{parts[0]}/ "
+            "whose other parts lie beside it, or in Python pass a dict of the parts"
+        )
+    found: dict[str, Source] = {}
+    for part in parts:
+        folder = base.with_name(part) / path.parent.relative_to(base)
+        twins = (file for file in sorted(folder.glob("*")) if file.stem == path.stem and is_image(file))
+        if twin := path if part == base.name else next(twins, None):
+            found[part] = twin
+    return found

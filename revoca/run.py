@@ -1,0 +1,277 @@
+"""`revoca.load`: a trained run, and the life of its templates."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from revoca.reader import Picture, Reader, name_of
+from revoca.schemes import DETECTOR, scheme_named
+from revoca.system import System
+from revoca_core.errors import RevocaError
+from revoca_core.images import Source, read_image
+from revoca_core.names import subject_name
+from revoca_core.quiet import start_tensorflow
+from revoca_core.samples import Layout, Samples
+from revoca_core.scheme import Gallery
+from revoca_core.store import Contents, KeyFile, Row, Store
+from revoca_core.thresholds import Calibration
+
+if TYPE_CHECKING:
+    import keras
+
+    from revoca.client import Client
+    from roi_detector.boxes import Boxes
+    from roi_detector.detector import Detector
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The answer for one image. It is true only if `accepted`.
+
+    `subject` is who was claimed, or for `identify` who was found, and None for nobody.
+    """
+
+    image: str
+    subject: str | None
+    score: float
+    threshold: float
+    accepted: bool
+
+    def __bool__(self) -> bool:
+        return self.accepted
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The model in force at one moment, ready to score."""
+
+    fingerprint: str
+    system: System
+    client: Client | None
+
+    @cached_property
+    def reader(self) -> Reader:
+        design = self.system.design
+        return Reader(design.layout, design.recipe.size, _detector(design.detector, self.client, self.fingerprint))
+
+    def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
+        if self.client is None:
+            return self.system.scores(samples, gallery)
+        return self.client.scores(samples, gallery, self.fingerprint) * self.system.familiar(samples)[:, None]
+
+
+def load(
+    run: str | os.PathLike[str], *, key_file: KeyFile = None, server: str | None = None, timeout: float = 10.0
+) -> Run:
+    """Opens a run with its master key.
+
+    With `server`, TF Serving at that URL does the encoding, and must answer within `timeout` seconds.
+    """
+    store = Store(run, key_file)
+    if server is None:
+        return Run(store, None)
+    from revoca.client import Client
+
+    return Run(store, Client(server, timeout))
+
+
+class Run:
+    """Every call reads the vault afresh, so what other processes change takes effect at once.
+
+    An image is a path, encoded bytes or an array. For a run of ready-cropped parts it may be a dict of them.
+    """
+
+    def __init__(self, store: Store, client: Client | None) -> None:
+        self.store, self.path, self._client = store, store.path, client
+        self._loaded: Loaded | None = None
+        self._gallery: tuple[tuple[bytes | None, str], list[str], Gallery] | None = None
+
+    def subjects(self) -> list[str]:
+        """Who is enrolled, in order of enrolment."""
+        return self.store.folder.subjects()
+
+    def enroll(self, subject: str, images: Picture | Iterable[Picture], *, replace: bool = False) -> None:
+        """Makes the subject's template from one or more images. `replace` re-issues one that exists.
+
+        A scheme that retrains (DSE) takes minutes, and needs files, which must stay where they are.
+        """
+        self.refuse_research("enroll")
+        subject = subject_name(subject)
+        pictures = [images] if isinstance(images, str | os.PathLike | bytes | np.ndarray | Mapping) else list(images)
+        if not pictures:
+            raise RevocaError(f"no image of {subject!r} was given; give one or more")
+        with self.store.reading() as contents:
+            loaded = self.loaded(contents)
+            contents.vault.admit(subject, replace)
+        system, samples = loaded.system, loaded.reader.read(pictures)
+        if odd := [name_of(pictures[index]) for index in np.flatnonzero(~system.familiar(samples))]:
+            raise RevocaError(f"{', '.join(odd)}: unlike the pictures that the run was trained on; use others")
+        if system.design.scheme.retrains:
+            from revoca.refitting import refit
+
+            refit(self, subject, pictures, replace)
+            return
+        nonce = self.store.nonce(subject)
+        (template,) = system.templates(samples, np.zeros(len(samples), int), [self.store.token(nonce)])
+        with self.store.writing() as contents:
+            contents.vault.admit(subject, replace)
+            contents.put([Row(subject, nonce, template)])
+
+    def verify(self, subject: str, image: Picture) -> Decision:
+        """Whether the image shows this subject."""
+        return self.verify_each(subject, [image])[0]
+
+    def verify_each(self, subject: str, images: Sequence[Picture]) -> list[Decision]:
+        """`verify` for several images, which is faster than one at a time."""
+        self.refuse_research("verify")
+        subject = subject_name(subject)
+        with self.store.reading() as contents:
+            loaded, row = self.loaded(contents), contents.row(subject)
+            threshold = _calibration(contents).for_claims()
+        gallery = loaded.system.protector.gallery([row.template], [self.store.token(row.nonce)])
+        scores = loaded.scores(loaded.reader.read(images), gallery)[:, 0].tolist() if len(images) else []
+        return [
+            Decision(name_of(image), subject, score, threshold, score >= threshold)
+            for image, score in zip(images, scores, strict=True)
+        ]
+
+    def identify(self, image: Picture) -> Decision:
+        """Which enrolled subject the image shows, if any."""
+        return self.identify_each([image])[0]
+
+    def identify_each(self, images: Sequence[Picture]) -> list[Decision]:
+        """`identify` for several images, which is faster than one at a time."""
+        self.refuse_research("identify")
+        with self.store.reading() as contents:
+            loaded, (subjects, gallery) = self.loaded(contents), self.gallery(contents)
+            threshold = _calibration(contents).for_search(len(subjects))
+        decisions = []
+        for chunk in loaded.reader.read(images).chunks():
+            for scores in loaded.scores(chunk, gallery):
+                best = float(scores.max(initial=0))
+                found = subjects[scores.argmax()] if best >= threshold else None
+                decisions.append(Decision(name_of(images[len(decisions)]), found, best, threshold, found is not None))
+        return decisions
+
+    def revoke(self, *subjects: str, everybody: bool = False) -> list[str]:
+        """Erases these subjects' templates, or everybody's, and returns the names."""
+        return self.store.folder.revoke(None if everybody else subjects)
+
+    def calibrate(
+        self,
+        far: float | None = None,
+        strangers: str | os.PathLike[str] | None = None,
+        search_rate: float | None = None,
+    ) -> Calibration:
+        """Sets the thresholds for `far` false accepts per claim and `search_rate` false matches per search."""
+        from revoca.refitting import recalibrate
+
+        return recalibrate(self, far, strangers, search_rate)
+
+    def audit(
+        self, strangers: str | os.PathLike[str] | None = None, out: str | os.PathLike[str] | None = None
+    ) -> dict[str, Any]:
+        """Measures the run's protection, writes audit.html and audit.json, and returns the figures."""
+        from revoca.audit import audit
+
+        return audit(self, strangers, out)
+
+    def export(self, out: str | os.PathLike[str]) -> list[Path]:
+        """Writes a numbered SavedModel for each of the run's models. They are as secret as the key."""
+        self.refuse_research("export")
+        start_tensorflow()
+        from revoca.export import export
+
+        return export(self, Path(out))
+
+    def rekey(self, key_file: str | os.PathLike[str]) -> str:
+        """Puts the run under the master key in `key_file`, made if need be, and returns that key's name."""
+        return self.store.rekey(key_file)
+
+    def detect(self, image: Source) -> Boxes:
+        """The boxes that the run's detector finds, in pixels of the upright image."""
+        return self.detector.detect(read_image(image, "RGB"))
+
+    @cached_property
+    def detector(self) -> Detector:
+        """The detector of a detector run, or of a run that was trained on uncropped photos."""
+        with self.store.reading() as contents:
+            fingerprint = contents.fingerprint
+        detector = _detector(self.detector_model(), self._client, fingerprint)
+        assert detector is not None
+        return detector
+
+    def keras_model(self) -> keras.Model:
+        """The encoder, from pixels to vectors, or a detector run's Faster R-CNN. Its weights are secret."""
+        start_tensorflow()
+        from revoca_core.models import load_model
+
+        if self.store.folder.kind == DETECTOR:
+            from revoca.finding import load_detector
+
+            return load_detector(self.detector_model()).model
+        with self.store.reading() as contents:
+            system = self.loaded(contents).system
+        system.design.scheme.register_layers()
+        return load_model(system.keras_model.tobytes())
+
+    # What follows serves the rest of the package.
+
+    def detector_model(self) -> bytes:
+        with self.store.reading() as contents:
+            if self.store.folder.kind == DETECTOR:
+                return contents.file("model")
+            if model := self.loaded(contents).system.design.detector:
+                return model
+        raise RevocaError(f"{self.path}: has no detector; name a roi run, or one trained with --detector")
+
+    def loaded(self, contents: Contents) -> Loaded:
+        """The model that `contents` has in force, read again only if it has changed."""
+        loaded = self._loaded
+        if loaded is None or loaded.fingerprint != contents.fingerprint:
+            scheme = scheme_named(self.store.folder.kind)
+            recipe = scheme.recipes["fast"].updated(self.store.settings["fields"])
+            layout = Layout(contents.state["layout"]["fingers"], tuple(contents.state["layout"]["parts"]))
+            system = System.load(contents.file("model"), scheme, recipe, layout, self.store.token(b"", "run"))
+            loaded = self._loaded = Loaded(contents.fingerprint, system, self._client)
+        return loaded
+
+    def gallery(self, contents: Contents) -> tuple[list[str], Gallery]:
+        """Everybody's names and templates, read again only if the vault has changed."""
+        kept, revision = self._gallery, (contents.vault.value("revision"), contents.fingerprint)
+        if kept is None or kept[0] != revision:
+            rows = contents.rows()
+            tokens = [self.store.token(row.nonce) for row in rows]
+            gallery = self.loaded(contents).system.protector.gallery([row.template for row in rows], tokens)
+            kept = self._gallery = revision, [row.subject for row in rows], gallery
+        return kept[1:]
+
+    def refuse_research(self, action: str) -> None:
+        if self.store.settings["repeatable"]:
+            raise RevocaError(
+                f"{self.path}: its secrets follow from its seed, so it only evaluates and cannot {action}; "
+                "train without --repeatable"
+            )
+
+
+def _calibration(contents: Contents) -> Calibration:
+    if contents.state["calibration"] is None:
+        raise RevocaError("the run has no thresholds, so it accepts nobody; run `revoca calibrate RUN`")
+    return Calibration(**contents.state["calibration"])
+
+
+def _detector(model: bytes, client: Client | None, fingerprint: str) -> Detector | None:
+    if not model:
+        return None
+    if client:
+        return client.detector(model, fingerprint)
+    from revoca.finding import load_detector
+
+    return load_detector(model)

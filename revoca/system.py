@@ -1,0 +1,94 @@
+"""A trained scheme: how it is fitted, kept as bytes, and put to work."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from revoca_core.arrays import dump_arrays, load_arrays
+from revoca_core.encoder import Encoder
+from revoca_core.likeness import Likeness
+from revoca_core.samples import Layout, Samples
+from revoca_core.scheme import Gallery, Protector, Scheme, SchemeRecipe, TrainingSet
+
+if TYPE_CHECKING:
+    from revoca_core.training import Trainer
+
+
+@dataclass(frozen=True)
+class Design:
+    """What stays the same when a run is trained again."""
+
+    scheme: Scheme
+    recipe: SchemeRecipe
+    layout: Layout
+    run_token: bytes
+    detector: bytes = b""  # the Keras model that finds the regions, if pictures are uncropped
+
+
+@dataclass(frozen=True)
+class System:
+    """The encoder is kept twice: as the Keras model, and `converted` from it for LiteRT, which runs it."""
+
+    design: Design
+    keras_model: np.ndarray
+    converted: bytes
+    length: int  # of the vectors' last axis
+    likeness: Likeness
+
+    @classmethod
+    def fit(cls, design: Design, data: TrainingSet, trainer: Trainer, stage: str = "model") -> System:
+        from revoca_core.lite import convert
+        from revoca_core.models import dump_model
+
+        scheme, recipe = design.scheme, design.recipe
+        encoder = scheme.encoder(recipe, trainer.fit(scheme.task(recipe, data, trainer.from_chief), recipe, stage))
+        samples, regions = np.nonzero(data.samples.present)
+        likeness = Likeness.fit(data.samples.pixels[samples, regions], data.owners[samples])
+        kept = np.frombuffer(dump_model(encoder), np.uint8)
+        return cls(design, kept, convert(encoder, recipe.precision), encoder.output_shape[-1], likeness)
+
+    def dump(self) -> bytes:
+        converted, detector = (np.frombuffer(data, np.uint8) for data in (self.converted, self.design.detector))
+        return dump_arrays([self.keras_model, converted, detector, np.array(self.length), *self.likeness])
+
+    @classmethod
+    def load(cls, data: bytes, scheme: Scheme, recipe: SchemeRecipe, layout: Layout, run_token: bytes) -> System:
+        keras_model, converted, detector, length, *likeness = load_arrays(data)
+        design = Design(scheme, recipe, layout, run_token, detector.tobytes())
+        return cls(design, keras_model, converted.tobytes(), int(length), Likeness(*likeness))
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.converted)
+
+    @cached_property
+    def protector(self) -> Protector:
+        design = self.design
+        return design.scheme.protector(design.recipe, design.layout, self.length, design.run_token)
+
+    def enrolment_vectors(self, samples: Samples, owners: np.ndarray, subjects: int) -> list[np.ndarray | None]:
+        """What the protector enrols each subject from."""
+        if self.design.scheme.retrains:
+            return [None] * subjects
+        order = np.argsort(owners, kind="stable")
+        return list(np.split(self.encoder(samples)[order], np.cumsum(np.bincount(owners, minlength=subjects))[:-1]))
+
+    def templates(self, samples: Samples, owners: np.ndarray, tokens: Sequence[bytes]) -> list[bytes]:
+        enrolled = self.enrolment_vectors(samples, owners, len(tokens))
+        return [self.protector.enrol(vectors, token) for vectors, token in zip(enrolled, tokens, strict=True)]
+
+    def familiar(self, samples: Samples) -> np.ndarray:
+        """(samples,) bool: whether most regions of each look like what the network was trained on."""
+        passed = np.zeros_like(samples.present)
+        passed[samples.present] = self.likeness.familiar(samples.pixels[samples.present])
+        return 2 * passed.sum(axis=1) > samples.present.sum(axis=1)
+
+    def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
+        """(samples, subjects), as `verify` and `identify` see them: 0 for an unfamiliar picture."""
+        chunks = [gallery.score(self.encoder(chunk)) * self.familiar(chunk)[:, None] for chunk in samples.chunks()]
+        return np.concatenate(chunks)

@@ -1,0 +1,123 @@
+"""Finds the subjects and samples in a folder."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from natsort import natsorted
+
+from revoca_core.errors import RevocaError
+from revoca_core.images import is_image
+from revoca_core.names import subject_name
+from revoca_core.samples import PARTS, WHOLE
+
+_SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test", "testing", "images", "labels"}
+_MOST_VISITS = 10  # a folder with more subfolders than this, and than there are subjects, is a data set
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One photo, or the ready-cropped parts of one. `key` names it within its data set."""
+
+    subject: str
+    key: str
+    files: Mapping[str, Path]
+
+    def digest(self) -> str:
+        """Changes when the content of a file does."""
+        whole = hashlib.sha256()
+        for part, path in sorted(self.files.items()):
+            whole.update(part.encode() + hashlib.sha256(path.read_bytes()).digest())
+        return whole.hexdigest()
+
+    def holds(self, digest: str) -> bool:
+        """Whether the files are still there, as they were when they had this digest."""
+        return all(path.is_file() for path in self.files.values()) and self.digest() == digest
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The samples in natural order, and how many files were skipped for each reason."""
+
+    root: Path
+    parts: tuple[str, ...]
+    samples: list[Sample]
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def subjects(self) -> list[str]:
+        return list(dict.fromkeys(sample.subject for sample in self.samples))
+
+
+def scan(folder: str | os.PathLike[str]) -> Dataset:
+    """Reads DIR/SUBJECT/..., a flat DIR/SUBJECT_SAMPLE.ext, or either under DIR/major, minor and nail."""
+    root = Path(folder).absolute()
+    if not root.is_dir():
+        raise RevocaError(f"{folder}: not a folder; name the folder that holds the subjects")
+    skipped: Counter[str] = Counter()
+    found = list(_images(root, (), frozenset(), skipped))
+    tops = {names[0] for names in found if len(names) > 1}
+    parts = tuple(part for part in PARTS if part in tops) if tops <= set(PARTS) else ()
+    samples: dict[tuple[str, str], dict[str, Path]] = {}
+    for part in parts or (WHOLE,):
+        base = root / part if parts else root
+        inside = [names[1:] for names in found if names[0] == part] if parts else found
+        for subject, names in _subjects(base, inside, skipped):
+            key = unicodedata.normalize("NFC", "/".join(names))
+            # The parts of a sample may be saved in different formats.
+            files = samples.setdefault((subject, key.rpartition(".")[0] if parts else key), {})
+            if part in files:
+                raise RevocaError(f"{base.joinpath(*names)}: has the name of {files[part]}; rename one of them")
+            files[part] = base.joinpath(*names)
+    if not samples:
+        raise RevocaError(f"{folder}: holds no images of subjects; expected SUBJECT/*.png or SUBJECT_1.png in it")
+    ordered = natsorted(sorted(samples))
+    return Dataset(root, parts or (WHOLE,), [Sample(*name, samples[name]) for name in ordered], skipped)
+
+
+def _images(
+    folder: Path, names: tuple[str, ...], above: frozenset[Path], skipped: Counter[str]
+) -> Iterator[tuple[str, ...]]:
+    """The path of every image below `folder`, as names. Links are followed, but not in circles."""
+    above |= {folder.resolve()}
+    entries = sorted(folder.iterdir())
+    if not entries:
+        skipped["empty folders"] += 1
+    for path in entries:
+        if path.name.startswith(".") or path.name == "__MACOSX":
+            skipped["hidden files"] += 1
+        elif path.is_dir():
+            if any(seen.is_relative_to(path.resolve()) for seen in above):
+                skipped["links that lead in a circle"] += 1
+            else:
+                yield from _images(path, (*names, path.name), above, skipped)
+        elif not is_image(path):
+            skipped["files that are not images"] += 1
+        elif path.name.lower().endswith("_ambient.pgm"):
+            skipped["ambient-light frames"] += 1
+        else:
+            yield (*names, path.name)
+
+
+def _subjects(
+    base: Path, found: list[tuple[str, ...]], skipped: Counter[str]
+) -> list[tuple[str, tuple[str, ...]]]:
+    nested = [names for names in found if len(names) > 1]
+    flat = [names for names in found if len(names) == 1 and "_" in names[0][1:]]
+    folders = {names[0] for names in nested}
+    if len(folders) < 2 and len(flat) > len(nested):
+        skipped["images not named SUBJECT_SAMPLE"] += len(found) - len(flat)
+        return [(subject_name(names[0].partition("_")[0]), names) for names in flat]
+    visits = Counter(top for top, _ in {names[:2] for names in nested if len(names) > 2})
+    deepest, most = max(visits.items(), key=lambda item: item[1], default=("", 0))
+    named_as_splits = {name.lower() for name in folders} <= _SPLIT_NAMES
+    if most > 1 and (len(folders) == 1 or named_as_splits or most > max(_MOST_VISITS, len(folders))):
+        raise RevocaError(f"{base}: one level too high, for its folders hold subjects; name {base / deepest}")
+    skipped["images outside the subjects' folders"] += len(found) - len(nested)
+    return [(subject_name(names[0]), names) for names in nested]

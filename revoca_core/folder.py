@@ -1,0 +1,61 @@
+"""A run's folder, as far as it can be used without the key."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from revoca_core import vault
+from revoca_core.errors import RevocaError, TamperedError
+from revoca_core.names import subject_name
+
+FORMAT = 1
+HEADER = "run.json"
+
+
+class RunFolder:
+    """`header` is the content of run.json. It is authenticated only once the key has opened the run."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        file = self.path / HEADER
+        if not file.is_file():
+            raise RevocaError(f"{path}: not a run, for it has no {HEADER}; name a folder that training wrote")
+        try:
+            self.header: dict[str, Any] = json.loads(file.read_bytes())
+            if self.header["format"] > FORMAT:
+                raise RevocaError(f"{path}: made by a newer Revoca (format {self.header['format']}); upgrade")
+            self.settings: dict[str, Any] = dict(self.header["settings"])
+            self.kind: str = self.settings["kind"]
+        except (ValueError, KeyError, TypeError):
+            raise TamperedError(str(file)) from None
+
+    def transaction(self, *, write: bool = False, create: bool = False) -> AbstractContextManager[vault.Vault]:
+        path = self.path / "vault.sqlite"
+        if not create and not path.exists():
+            raise self.unfinished()
+        return vault.transaction(path, write=write, create=create)
+
+    def unfinished(self) -> RevocaError:
+        return RevocaError(f"{self.path}: holds no trained model; repeat the train command with --resume")
+
+    def subjects(self) -> list[str]:
+        """Who is enrolled, in order of enrolment."""
+        with self.transaction() as tables:
+            return tables.subjects()
+
+    def revoke(self, subjects: Iterable[str] | None) -> list[str]:
+        """Erases these subjects' templates and nonces, or everybody's, and returns the names.
+
+        It needs no key, so that losing the key never stands in its way.
+        """
+        with self.transaction(write=True) as tables:
+            names = tables.subjects() if subjects is None else list(dict.fromkeys(map(subject_name, subjects)))
+            for name in names:
+                tables.require(name)
+            tables.remove(names)
+        return names

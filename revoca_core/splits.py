@@ -1,0 +1,111 @@
+"""Which samples train and enrol, and which are probes."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from revoca_core.datasets import Dataset, Sample
+from revoca_core.errors import RevocaError
+
+
+@dataclass(frozen=True)
+class Split:
+    """A data set under a protocol. `enrols` and `digests` have one entry for each sample."""
+
+    dataset: Dataset
+    enrols: list[bool]
+    digests: list[str]
+
+    @property
+    def enrolment(self) -> list[Sample]:
+        return list(itertools.compress(self.dataset.samples, self.enrols))
+
+    @property
+    def probes(self) -> list[Sample]:
+        return [sample for sample, enrols in zip(self.dataset.samples, self.enrols, strict=True) if not enrols]
+
+    def counts(self) -> dict[str, int]:
+        """What a reader should know of the data. Oddities appear only if there are any."""
+        subjects, roles = defaultdict(set), defaultdict(set)
+        for sample, enrols, digest in zip(self.dataset.samples, self.enrols, self.digests, strict=True):
+            subjects[digest].add(sample.subject)
+            roles[digest].add(enrols)
+        sizes = Counter(sample.subject for sample in self.dataset.samples)
+        oddities = {
+            "subjects with one sample": sum(size == 1 for size in sizes.values()),
+            "files under two subjects": sum(len(names) > 1 for names in subjects.values()),
+            "files that are both enrolment sample and probe": sum(len(role) > 1 for role in roles.values()),
+            **{f"skipped: {reason}": count for reason, count in self.dataset.skipped.items()},
+        }
+        return {
+            "subjects": len(sizes),
+            "enrolment samples": sum(self.enrols),
+            "probes": len(self.enrols) - sum(self.enrols),
+            **{name: count for name, count in oddities.items() if count},
+        }
+
+    def summary(self) -> str:
+        return "\n".join([str(self.dataset.root), *(f"{n:>9,} {name}" for name, n in self.counts().items())])
+
+    def contents(self) -> list[tuple[str, str, str]]:
+        """Equal for two splits of the same files, wherever these lie."""
+        return [(s.subject, s.key, digest) for s, digest in zip(self.dataset.samples, self.digests, strict=True)]
+
+    def checked(self) -> Split:
+        """This split, if its files are still as they were."""
+        pairs = zip(self.dataset.samples, self.digests, strict=True)
+        if changed := [sample.key for sample, digest in pairs if not sample.holds(digest)]:
+            more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
+            raise RevocaError(
+                f"{self.dataset.root}: the data has changed since training ({', '.join(changed[:3])}{more}); "
+                "put it back, or give evaluate --data with the place that it has moved to"
+            )
+        return self
+
+    def dump(self) -> bytes:
+        root = self.dataset.root
+        samples = [
+            [s.subject, s.key, {part: path.relative_to(root).as_posix() for part, path in s.files.items()}]
+            for s in self.dataset.samples
+        ]
+        fields = [str(root), self.dataset.parts, samples, self.dataset.skipped, self.enrols, self.digests]
+        return json.dumps(fields).encode()
+
+    @classmethod
+    def load(cls, data: bytes) -> Split:
+        root, parts, stored, skipped, enrols, digests = json.loads(data)
+        samples = [
+            Sample(subject, key, {part: Path(root, name) for part, name in files.items()})
+            for subject, key, files in stored
+        ]
+        return cls(Dataset(Path(root), tuple(parts), samples, Counter(skipped)), enrols, digests)
+
+
+def split(dataset: Dataset, shots: Callable[[int], int], order: str, seed: int) -> Split:
+    """Enrols `shots(n)` of a subject's n samples: the "first" ones, or ones chosen at "random"."""
+    enrols: list[bool] = []
+    for subject, group in itertools.groupby(dataset.samples, lambda sample: sample.subject):
+        places = list(range(len(list(group))))
+        if order == "random":  # by hash, so that a seed gives the same split under every NumPy
+            places.sort(key=lambda place: hashlib.sha256(f"{seed}/{subject}/{place}".encode()).digest())  # noqa: B023
+        chosen = set(places[: shots(len(places))])
+        enrols.extend(place in chosen for place in range(len(places)))
+    try:
+        return Split(dataset, enrols, [sample.digest() for sample in dataset.samples])
+    except OSError as error:
+        raise RevocaError(f"{error.filename}: {error.strerror}; repair or remove it") from None
+
+
+def owners_of(samples: Sequence[Sample]) -> tuple[list[str], np.ndarray]:
+    """The subjects in order of appearance, and each sample's place among them."""
+    places: dict[str, int] = {}
+    owners = np.array([places.setdefault(sample.subject, len(places)) for sample in samples], np.int64)
+    return list(places), owners

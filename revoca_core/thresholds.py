@@ -1,0 +1,76 @@
+"""Thresholds from the scores of people whom the network never saw."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from revoca_core.errors import RevocaError
+
+FAR = 0.001  # false accepts per claim in `verify`
+SEARCH_RATE = 0.01  # false matches per search in `identify`
+FEWEST_PEOPLE = 10  # fewer cannot stand for strangers at large, however many photos they give
+_KEPT_RANKS = 400
+
+
+def shortfall(people: int, scores: int, rate: float) -> str | None:
+    """What is missing for a threshold at this rate per claim, or None."""
+    remedy = "add subjects or photos, or run `revoca calibrate RUN --strangers DIR` on photos of other people"
+    if people < FEWEST_PEOPLE:
+        return f"a threshold needs {FEWEST_PEOPLE} people unseen by the network, not {people}; {remedy}"
+    if _allowed(scores, rate) < 1:
+        return (
+            f"{rate * 100:.3g}% false accepts per claim needs {math.ceil(1 / rate):,} impostor scores, and "
+            f"{scores:,} support only `revoca calibrate RUN --far {_rounded_up(1 / max(scores, 1)):.2g}`; {remedy}"
+        )
+    return None
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The high end of the impostor scores, which gives a threshold for any rate that they support.
+
+    `levels[i]` is the `ranks[i]`-th highest of `scores` impostor scores from `people` people.
+    """
+
+    source: str
+    people: int
+    scores: int
+    ranks: list[int]
+    levels: list[float]
+    far: float = FAR
+    search_rate: float = SEARCH_RATE
+
+    @classmethod
+    def of(cls, impostor: np.ndarray, people: int, source: str) -> Calibration:
+        ordered = np.sort(impostor)[::-1]
+        ranks = np.unique(np.geomspace(1, len(ordered), _KEPT_RANKS).astype(int)) if len(ordered) else np.zeros(0, int)
+        return cls(source, people, len(ordered), ranks.tolist(), ordered[ranks - 1].tolist())
+
+    def for_claims(self) -> float:
+        """The lowest score that `verify` accepts."""
+        return self._threshold(self.far, "verify accepts nobody")
+
+    def for_search(self, enrolled: int) -> float:
+        """The lowest score that `identify` accepts. A search is one claim on every enrolled subject."""
+        return self._threshold(self.search_rate / max(enrolled, 1), f"identify names nobody among {enrolled:,}")
+
+    def _threshold(self, rate: float, consequence: str) -> float:
+        if missing := shortfall(self.people, self.scores, rate):
+            raise RevocaError(f"{consequence}: {missing}")
+        if not self.levels:
+            raise RevocaError(f"{consequence}: there is no threshold yet; run `revoca calibrate RUN`")
+        # A new score exceeds the k-th highest of n with probability k / (n + 1).
+        level = self.levels[int(np.searchsorted(self.ranks, _allowed(self.scores, rate), "right")) - 1]
+        return float(np.nextafter(np.float32(level), np.float32(np.inf)))
+
+
+def _allowed(scores: int, rate: float) -> int:
+    return math.floor(rate * (scores + 1))
+
+
+def _rounded_up(rate: float) -> float:
+    unit = 10.0 ** (math.floor(math.log10(rate)) - 1)
+    return math.ceil(rate / unit) * unit
