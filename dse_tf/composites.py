@@ -1,10 +1,4 @@
-"""Made-up training pictures that teach a network to doubt.
-
-Shown only its subjects, a network tells them apart by any one trait, and is sure of every stranger who
-shares it. A chimera, half one subject and half another, is labelled as nobody, so that the whole face must
-agree. Splices of one subject's own samples keep their label, so that the seam is no clue. Clutter is
-labelled as nobody too.
-"""
+"""Made-up training pictures: splices of two samples of one subject, and clutter that shows nobody."""
 
 from __future__ import annotations
 
@@ -21,27 +15,24 @@ class Composites:
 
     def __init__(self, recipe: DseRecipe, images: np.ndarray, owners: np.ndarray, seed: int) -> None:
         self._images, self._owners = images, owners
-        self._shares = (recipe.spliced, recipe.chimeras, recipe.clutter)
+        self._shares = (recipe.spliced, recipe.clutter)
         self._by_owner, self._counts = np.argsort(owners, kind="stable"), np.bincount(owners)
         self._starts = np.cumsum(self._counts) - self._counts
         rng = np.random.default_rng(seed)
         self._masks = _halves(images.shape[1:], rng)
         self._clutter = np.stack([_clutter(images[rng.integers(len(images))], rng) for _ in range(_POOL)])
 
-    def __call__(self, samples: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The float32 pictures that stand for these samples, and whom each picture's two halves show."""
-        pixels, first = self._images[samples].astype(np.float32), self._owners[samples]
+    def __call__(self, samples: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The float32 pictures that stand for these samples, and whom each shows."""
+        pixels, owners = self._images[samples].astype(np.float32), self._owners[samples]
         kinds = np.searchsorted(np.cumsum(self._shares), rng.random(len(samples)), "right")
-        second = np.where(kinds == 1, rng.integers(len(self._counts), size=len(samples)), first)
+        spliced, cluttered = kinds == 0, kinds == 1
 
-        joined = kinds < 2
-        others = self._images[self._by_owner[self._starts[second] + rng.integers(self._counts[second])][joined]]
-        pixels[joined] += (others - pixels[joined]) * rng.choice(self._masks, len(others))
-
-        cluttered = kinds == 2
+        others = self._by_owner[self._starts[owners] + rng.integers(self._counts[owners])][spliced]
+        pixels[spliced] += (self._images[others] - pixels[spliced]) * rng.choice(self._masks, len(others))
         pixels[cluttered] = rng.choice(self._clutter, cluttered.sum())
-        first[cluttered] = second[cluttered] = len(self._counts)
-        return pixels, first, second
+        owners[cluttered] = len(self._counts)
+        return pixels, owners
 
 
 def _halves(size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:

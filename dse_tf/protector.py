@@ -70,3 +70,6 @@ class CodeProtector:
 
     def gallery(self, templates: Sequence[bytes], tokens: Sequence[bytes]) -> HashGallery:
         return HashGallery(templates)
+
+    def compare(self, presented: bytes, stored: bytes) -> float:
+        return float(presented == stored)

@@ -27,15 +27,14 @@ class DseRecipe(SchemeRecipe):
     nobody: float = 0.4  # the cosine of the margin loss's class for pictures of nobody
     # Shares of the examples that `dse_tf.composites` replaces.
     spliced: float = 0.0
-    chimeras: float = 0.0
     clutter: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("bits", self.bits >= 128, "128 or more, or the code could be guessed from its hash")
         self.require("crop", 0 < self.crop <= min(self.size), "at most the image's size")
-        shares = (self.spliced, self.chimeras, self.clutter)
-        self.require("spliced", min(shares) >= 0 and sum(shares) < 1, "with chimeras and clutter, shares of 1")
+        shares = (self.spliced, self.clutter)
+        self.require("spliced", min(shares) >= 0 and sum(shares) < 1, "a share that, with clutter, stays below 1")
 
     @property
     def crops(self) -> int:
@@ -74,7 +73,9 @@ FAST = PAPER.updated(
         "scale": 0.08,
         "warp": 1.5,
         "gain": 0.6,
-        "noise": 0.6,
+        "noise": 0.8,
+        "spliced": 0.3,
+        "clutter": 0.03,
         "calibrate": True,
     }
 )

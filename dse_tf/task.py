@@ -23,10 +23,10 @@ def training_task(recipe: DseRecipe, data: TrainingSet, share: Callable[[np.ndar
 
     def batch(indices: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
         crops, samples = np.divmod(indices % (len(images) * recipe.crops), len(images))
-        pixels, first, second = composites(samples, rng)
-        targets = {"code": (outputs[first] + outputs[second]) / 2}
+        pixels, owners = composites(samples, rng)
+        targets = {"code": outputs[owners]}
         if recipe.margin_weight:
-            targets["subject"] = np.where(first == second, first, len(codes)).astype(np.int32)
+            targets["subject"] = owners.astype(np.int32)
         return {"pixels": pixels[..., None], "crop": crops.astype(np.int32)}, targets
 
     examples = max(len(images) * recipe.crops, recipe.min_epoch)

@@ -64,6 +64,10 @@ class BioHashProtector:
     def gallery(self, templates: Sequence[bytes], tokens: Sequence[bytes]) -> BioHashGallery:
         return BioHashGallery(self, templates, tokens)
 
+    def compare(self, presented: bytes, stored: bytes) -> float:
+        pair = self.gallery([presented, stored], ())
+        return float(combine(np.where(pair.enrolled.all(axis=0), 1 - distance(*pair.bits), np.nan)[None], axis=1)[0])
+
 
 class BioHashGallery:
     """A similarity is 1 minus the distance, with the probe hashed under the template's own token."""

@@ -16,7 +16,7 @@ from revoca import installing
 from revoca.calibration import Strangers, calibrate_by_folds, calibrate_on_strangers
 from revoca.locking import exclusive
 from revoca.reader import Picture, Reader
-from revoca.run import Run
+from revoca.run import Run, calibration_in
 from revoca_core.datasets import Sample
 from revoca_core.errors import RevocaError
 from revoca_core.quiet import start_tensorflow
@@ -41,15 +41,15 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool) ->
     with exclusive(store):
         with store.reading() as contents:
             contents.vault.admit(subject, replace)
-            loaded, before, state = run.loaded(contents), contents.rows(), contents.state
+            loaded, before, old = run.loaded(contents), contents.rows(), calibration_in(contents)
+            folder = contents.state["strangers"]
         new = Row(subject, b"", b"", installing.remember([Sample(subject, str(p), {WHOLE: p}) for p in paths]))
         kept = [row for row in before if row.subject != subject]
         rows = [row._replace(nonce=store.nonce(row.subject)) for row in (*kept, new)]
         samples = installing.recall(rows)
         data = _training_set(run, loaded.reader, samples, [store.token(row.nonce) for row in rows])
         known = {sample.digest() for sample in samples}
-        strangers = Strangers.read(state["strangers"], loaded.reader, known) if state["strangers"] else None
-        old = Calibration(**state["calibration"]) if state["calibration"] else None
+        strangers = Strangers.read(folder, loaded.reader, known) if folder else None
         log.warning("Enrolling %r retrains the network on all %d subjects, with fresh codes.", subject, len(rows))
         fitted = installing.fit(loaded.system.design, data, rows, _trainer(run), strangers, old.far if old else None)
         if old and fitted.calibration:
@@ -76,9 +76,8 @@ def recalibrate(
     store = run.store
     with exclusive(store):
         with store.reading() as contents:
-            loaded, rows, state = run.loaded(contents), contents.rows(), contents.state
+            loaded, rows, old = run.loaded(contents), contents.rows(), calibration_in(contents)
             split = Split.load(contents.file("split"))
-        old = Calibration(**state["calibration"]) if state["calibration"] else None
         far, search_rate = far or (old.far if old else FAR), search_rate or (old.search_rate if old else SEARCH_RATE)
         system, strangers = loaded.system, None
         if old and old.levels and not folder:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from revoca_core.thresholds import Calibration
 if TYPE_CHECKING:
     import keras
 
+    from revoca.audit import Audit
     from revoca.client import Client
     from roi_detector.boxes import Boxes
     from roi_detector.detector import Detector
@@ -177,8 +178,8 @@ class Run:
 
     def audit(
         self, strangers: str | os.PathLike[str] | None = None, out: str | os.PathLike[str] | None = None
-    ) -> dict[str, Any]:
-        """Measures the run's protection, writes audit.html and audit.json, and returns the figures."""
+    ) -> Audit:
+        """Measures the run's protection, writes audit.html and audit.json, and returns the findings."""
         from revoca.audit import audit
 
         return audit(self, strangers, out)
@@ -261,10 +262,15 @@ class Run:
             )
 
 
+def calibration_in(contents: Contents) -> Calibration | None:
+    stored = contents.state["calibration"]
+    return Calibration(**stored) if stored else None
+
+
 def _calibration(contents: Contents) -> Calibration:
-    if contents.state["calibration"] is None:
-        raise RevocaError("the run has no thresholds, so it accepts nobody; run `revoca calibrate RUN`")
-    return Calibration(**contents.state["calibration"])
+    if calibration := calibration_in(contents):
+        return calibration
+    raise RevocaError("the run has no thresholds, so it accepts nobody; run `revoca calibrate RUN`")
 
 
 def _detector(model: bytes, client: Client | None, fingerprint: str) -> Detector | None:

@@ -100,6 +100,9 @@ class Protector(Protocol):
     def gallery(self, templates: Sequence[bytes], tokens: Sequence[bytes]) -> Gallery:
         """These subjects' templates, each with its token."""
 
+    def compare(self, presented: bytes, stored: bytes) -> float:
+        """The score that a template would get if it were presented in place of a hashed probe."""
+
 
 class Conditions(Protocol):
     """From probes' vectors and their owners (-1 for a stranger) to each condition's scores.

@@ -49,6 +49,9 @@ class Calibration:
         ranks = np.unique(np.geomspace(1, len(ordered), _KEPT_RANKS).astype(int)) if len(ordered) else np.zeros(0, int)
         return cls(source, people, len(ordered), ranks.tolist(), ordered[ranks - 1].tolist())
 
+    def supports(self, rate: float) -> bool:
+        return bool(self.levels) and not shortfall(self.people, self.scores, rate)
+
     def for_claims(self) -> float:
         """The lowest score that `verify` accepts."""
         return self._threshold(self.far, "verify accepts nobody")

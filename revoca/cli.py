@@ -1,0 +1,38 @@
+"""The `revoca` command: runs one command, and turns every error into one line and status 2."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from revoca import commands
+from revoca.arguments import parser
+from revoca_core.errors import RevocaError
+
+ERROR = 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """0: done or accepted. 1: rejected or no match. 2: an error."""
+    arguments = vars(parser().parse_args(argv))
+    command = arguments.pop("command")
+    log, handler = logging.getLogger("revoca"), logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        return int(getattr(commands, f"{command}_command")(**arguments) or 0)
+    except RevocaError as error:
+        message = str(error)
+    except KeyboardInterrupt:
+        message = "interrupted; " + ("add --resume to go on" if command == "train" else "the run is whole")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        message = f"{where}{error.strerror or error}; check the path, its rights and the free space"
+    except Exception as error:  # Python's own status for a crash is 1, which here would mean "rejected"
+        message = f"unexpected {type(error).__name__}: {error}; the Python API gives the traceback"
+    finally:
+        log.removeHandler(handler)
+    print("revoca: " + " ".join(message.splitlines()), file=sys.stderr)
+    return ERROR

@@ -1,0 +1,143 @@
+"""What each command calls and prints. Each imports only what it needs, so that it starts quickly."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import revoca
+from revoca_core.errors import RevocaError
+from revoca_core.folder import RunFolder
+
+if TYPE_CHECKING:
+    from revoca.evaluation import Evaluation
+    from revoca.run import Decision
+
+log = logging.getLogger("revoca")
+
+
+def train_command(
+    scheme: str, fields: list[tuple[str, str]], bits: int | None, epochs: float | None, **flags: Any
+) -> None:
+    values = {name: value for name, value in (("bits", bits), ("epochs", epochs), *fields) if value is not None}
+    if clash := values.keys() & flags.keys():
+        raise RevocaError(f"--set {min(clash)}: not a field of the recipe; use --{min(clash)}")
+    if run := revoca.train(scheme, **flags, **values):
+        print(f"Trained {run.path}")
+
+
+def evaluate_command(runs: list[str], **flags: Any) -> None:
+    print_evaluation(revoca.evaluate(*runs, **flags))
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    for name, result in evaluation.results.items():
+        print(name)
+        for condition, row in result.metrics.get("conditions", {}).items():
+            print(f"  {condition:<22} EER {row['eer']:8.3%}   rank-1 {row['rank1']:7.2%}   DI {row['di']:5.2f}")
+        for label, row in result.metrics.get("classes", {}).items():
+            print(f"  {label:<22} AP50 {row['ap50']:7.2%}   AP {row['ap']:7.2%}   accuracy {row['accuracy50']:7.2%}")
+    print(f"Report: {evaluation.report}")
+
+
+def enroll_command(run: str, subject: str, images: list[str], replace: bool) -> None:
+    revoca.load(run).enroll(subject, images, replace=replace)
+    print(f"Enrolled {subject}")
+
+
+def verify_command(run: str, subject: str, images: list[str], as_json: bool) -> bool:
+    decisions = revoca.load(run).verify_each(subject, images)
+    for decision in decisions:
+        verdict = f"{'accepted' if decision else 'rejected'} as {decision.subject}"
+        _print_decision(decision, verdict, ("image", "subject", "score", "threshold", "accepted"), as_json)
+    return not all(decisions)
+
+
+def identify_command(run: str, images: list[str], as_json: bool) -> bool:
+    decisions = revoca.load(run).identify_each(images)
+    for decision in decisions:
+        _print_decision(decision, decision.subject or "no match", ("image", "subject", "score"), as_json)
+    return not all(decisions)
+
+
+def _print_decision(decision: Decision, verdict: str, keys: Sequence[str], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({key: getattr(decision, key) for key in keys}))
+    else:
+        print(f"{decision.image}: {verdict} (score {decision.score:.3f}, threshold {decision.threshold:.3f})")
+
+
+def revoke_command(run: str, subjects: list[str], everybody: bool) -> None:
+    if bool(subjects) == everybody:
+        raise RevocaError("revoke takes either subjects or --all; give one of the two")
+    for name in RunFolder(run).revoke(subjects or None):
+        print(f"Revoked {name}")
+
+
+def list_command(run: str, as_json: bool) -> None:
+    for name in RunFolder(run).subjects():
+        print(json.dumps({"subject": name}) if as_json else name)
+
+
+def detect_command(
+    run: str, images: list[str], as_json: bool, draw: str | None, crops: str | None, labels: str | None
+) -> bool:
+    from revoca import finding
+    from revoca_core.images import read_all
+
+    opened = revoca.load(run)
+    classes = opened.detector.classes
+    found = list(zip(map(Path, images), read_all(opened.detect, images), strict=True))
+    for image, (_, boxes) in zip(images, found, strict=True):
+        rows = list(zip(boxes.labels, boxes.scores.tolist(), boxes.boxes.round(1).tolist(), strict=True))
+        if as_json:
+            print(json.dumps({"image": image, "boxes": [{"label": a, "score": b, "box": c} for a, b, c in rows]}))
+        else:
+            print(f"{image}: {len(rows)} boxes", *(f"  {a:<8} {b:.3f}  {c}" for a, b, c in rows), sep="\n")
+    if labels:
+        finding.write_labels(labels, classes, found)
+    if draw:
+        finding.write_drawings(draw, found)
+    for failure in finding.write_crops(crops, found) if crops else ():
+        log.warning("No crops from %s", failure)
+    return not all(len(boxes) for _, boxes in found)
+
+
+def calibrate_command(run: str, **flags: Any) -> None:
+    opened = revoca.load(run)
+    result = opened.calibrate(**flags)
+    print(f"From {result.scores:,} scores of {result.people} {result.source}:")
+    print(f"verify accepts from {result.for_claims():.3f}, for {result.far * 100:g}% false accepts per claim")
+    try:
+        threshold = result.for_search(len(opened.subjects()))
+    except RevocaError as error:
+        log.warning("%s", error)
+    else:
+        print(f"identify accepts from {threshold:.3f}, for {result.search_rate * 100:g}% false matches per search")
+
+
+def audit_command(run: str, strangers: str | None, out: str | None) -> None:
+    audit = revoca.load(run).audit(strangers, out)
+    for finding in audit.findings:
+        print(f"{finding.title}: {finding.figure} ({finding.verdict})")
+    print(f"Report: {audit.page}")
+
+
+def rekey_command(run: str, to: str) -> None:
+    name = revoca.load(run).rekey(to)
+    print(f"{run} now opens with the key {name}; set REVOCA_KEY_FILE={Path(to).expanduser().absolute()}")
+
+
+def export_command(run: str, out: str) -> None:
+    print(*revoca.load(run).export(out), sep="\n")
+    log.warning("An export holds the weights in the clear. Keep it, and its server, as secret as the key.")
+
+
+def demo_command(out: str) -> None:
+    from revoca.demo import demo
+
+    for evaluation in demo(Path(out)):
+        print_evaluation(evaluation)

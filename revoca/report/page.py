@@ -1,0 +1,82 @@
+"""What report.html shows, for one run or for several."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from revoca.measuring import DetectorResult, SchemeResult
+from revoca.report import plots
+from revoca.report.html import write_page
+
+_WORST = 10
+
+
+def write_report(folder: Path, results: Mapping[str, SchemeResult | DetectorResult]) -> Path:
+    schemes = {name: result for name, result in results.items() if isinstance(result, SchemeResult)}
+    detectors = {name: result for name, result in results.items() if isinstance(result, DetectorResult)}
+    histories = {name: _history(result.run.path) for name, result in results.items()}
+
+    def label(run: str, item: str) -> str:
+        return f"{run}: {item}" if len(results) > 1 else item
+
+    figures: dict[str, Figure] = {}
+    if schemes:
+        # One run shows its main conditions, and several runs show their headlines.
+        curves = {
+            label(run, name): result.conditions[name]
+            for run, result in schemes.items()
+            for name in _plotted(result)[: 1 if len(results) > 1 else None]
+        }
+        figures.update(ROC=plots.roc_plot(curves), DET=plots.det_plot(curves), CMC=plots.cmc_plot(curves))
+    for run, result in schemes.items():
+        for name in _plotted(result)[: 1 if len(results) > 1 else None]:
+            groups = {"genuine": result.conditions[name].genuine, "impostor": result.conditions[name].impostor}
+            groups.update({"stranger": result.strangers[name]} if name in result.strangers else {})
+            figures[f"Scores, {label(run, name)}"] = plots.distribution_plot(groups)
+    if detectors:
+        classes = {label(run, name): one for run, result in detectors.items() for name, one in result.classes.items()}
+        figures["Precision and recall at IoU 0.5"] = plots.precision_plot(classes)
+    if losses := {label(run, stage): v for run, h in histories.items() for stage, v in h["losses"].items()}:
+        figures["Training"] = plots.training_plot(losses)
+
+    runs = [
+        {"name": name, "settings": result.run.store.settings, "history": histories[name], **_tables(result)}
+        for name, result in results.items()
+    ]
+    return write_page(folder / "report.html", runs=runs, figures=figures)
+
+
+def _history(run: Path) -> dict[str, Any]:
+    path = run / "history.json"
+    return dict(json.loads(path.read_bytes())) if path.exists() else {"losses": {}}
+
+
+def _plotted(result: SchemeResult) -> list[str]:
+    """With several parts these are the fused system and its pieces. Other lengths stay in the table."""
+    headline, *others = result.conditions
+    return [headline, *([name for name in others if "." in name] or [name for name in others if "@" not in name])]
+
+
+def _tables(result: SchemeResult | DetectorResult) -> dict[str, Any]:
+    if isinstance(result, DetectorResult):
+        return {"title": "Faster R-CNN", "sets": result.sets, **result.metrics}
+    scheme = result.trial.loaded.system.design.scheme
+    headline, scores = next(iter(result.conditions.items()))
+    probes, first = scores.by_subject()
+    misses = probes - first
+    worst = np.argsort(-misses / np.maximum(probes, 1), kind="stable")[:_WORST]
+    return {
+        "title": scheme.title,
+        "headline": headline,
+        "meanings": {name: text for name, text in scheme.meanings.items() if name in result.conditions},
+        "folder": result.trial.split.dataset.root.name,
+        "unseen": result.trial.classes is None,
+        "worst": [(result.trial.subjects[s], int(misses[s]), int(probes[s])) for s in worst if misses[s]],
+        **result.metrics,
+    }
