@@ -13,7 +13,7 @@ GRAIN = 32  # the backbone's deepest stride, which every input's sides are multi
 class DetectorRecipe(Recipe):
     """Lengths are in pixels of the working image, which has about the area of a square of `size`."""
 
-    epochs: float = 440.0
+    epochs: float = 400.0
     batch_size: int = 8
     learning_rate: float = 3e-3
     weight_decay: float = 0.1
