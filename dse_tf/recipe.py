@@ -16,10 +16,7 @@ class DseRecipe(SchemeRecipe):
     """
 
     crop: int = 56
-    filters: tuple[int, ...]
-    units: tuple[int, ...]
     stddev: float  # of η in the stochastic layers
-    dropout: float = 0.0
     # The margin loss acts on the network's layer named "embedding", and gives each crop its confidence.
     margin_weight: float = 0.0
     margin_scale: float = 16.0

@@ -12,6 +12,18 @@ import numpy as np
 from fdfnet_tf.filters import border_cells, lbc_filters, ordinal_filters
 
 
+class FrozenConv2D(keras.layers.Conv2D):
+    """A Conv2D that stays non-trainable when the model around it is thawed."""
+
+    @property
+    def trainable(self) -> bool:
+        return False
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        pass
+
+
 class FixedFilters(keras.layers.Layer):
     """A non-trainable Conv2D, ReLU, and a trainable 1×1 Conv2D to `channels`. Subclasses give `kernel`.
 
@@ -31,7 +43,7 @@ class FixedFilters(keras.layers.Layer):
         self.filters, self.size, self.channels = filters, (size[0], size[1]), channels
         self.strides, self.normalise = strides, normalise
         policy = self.dtype_policy
-        self.fixed = keras.layers.Conv2D(
+        self.fixed = FrozenConv2D(
             filters,
             self.size,
             strides,

@@ -20,9 +20,6 @@ class FdfnetRecipe(SchemeRecipe):
 
     kernels: str = "3x5"
     sparsity: float = 0.5  # the share of zeros in an LBC filter
-    filters: tuple[int, ...]
-    units: tuple[int, ...]
-    dropout: float
     views: int = 45
     augmentor: bool  # whether Augmentor makes the views, as in section 2.1
     loss: str  # "softmax": the features are class logits. "margin": they are an embedding.

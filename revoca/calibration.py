@@ -99,7 +99,7 @@ def _folds(design: Design, owners: np.ndarray) -> list[tuple[np.ndarray, int]]:
     for held in np.array_split(np.arange(len(photos)), min(design.recipe.folds, len(photos))):
         claims = len(photos) - len(held) if design.scheme.retrains else len(held) - 1
         folds.append((held, int(photos[held].sum()) * claims))
-        if sum(scores for _, scores in folds) >= max(_AMPLE_SCORES, 500 * len(photos)):
+        if sum(scores for _, scores in folds) >= max(_AMPLE_SCORES, 300 * len(photos)):
             break
     return folds
 

@@ -65,7 +65,8 @@ class Loaded:
     def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
         if self.client is None:
             return self.system.scores(samples, gallery)
-        return self.client.scores(samples, gallery, self.fingerprint) * self.system.familiar(samples)[:, None]
+        served = self.client.scores(self.system.design.scheme.name, self.fingerprint, samples, gallery)
+        return served * self.system.familiar(samples)[:, None]
 
 
 def load(
@@ -211,17 +212,13 @@ class Run:
 
     def keras_model(self) -> keras.Model:
         """The encoder, from pixels to vectors, or a detector run's Faster R-CNN. Its weights are secret."""
-        start_tensorflow()
-        from revoca_core.models import load_model
-
         if self.store.folder.kind == DETECTOR:
             from revoca.finding import load_detector
 
             return load_detector(self.detector_model()).model
         with self.store.reading() as contents:
             system = self.loaded(contents).system
-        system.design.scheme.register_layers()
-        return load_model(system.keras_model.tobytes())
+        return system.model()
 
     # What follows serves the rest of the package.
 

@@ -12,10 +12,13 @@ import numpy as np
 from revoca_core.arrays import dump_arrays, load_arrays
 from revoca_core.encoder import Encoder
 from revoca_core.likeness import Likeness
+from revoca_core.quiet import start_tensorflow
 from revoca_core.samples import Layout, Samples
 from revoca_core.scheme import Gallery, Protector, Scheme, SchemeRecipe, TrainingSet
 
 if TYPE_CHECKING:
+    import keras
+
     from revoca_core.training import Trainer
 
 
@@ -61,6 +64,13 @@ class System:
         keras_model, converted, detector, length, *likeness = load_arrays(data)
         design = Design(scheme, recipe, layout, run_token, detector.tobytes())
         return cls(design, keras_model, converted.tobytes(), int(length), Likeness(*likeness))
+
+    def model(self) -> keras.Model:
+        start_tensorflow()
+        from revoca_core.models import load_model
+
+        self.design.scheme.register_layers()
+        return load_model(self.keras_model.tobytes())
 
     @cached_property
     def encoder(self) -> Encoder:

@@ -119,5 +119,8 @@ def _subjects(
     named_as_splits = {name.lower() for name in folders} <= _SPLIT_NAMES
     if most > 1 and (len(folders) == 1 or named_as_splits or most > max(_MOST_VISITS, len(folders))):
         raise RevocaError(f"{base}: one level too high, for its folders hold subjects; name {base / deepest}")
+    prefixes = Counter(names[-1].partition("_")[0] for names in nested if "_" in names[-1])
+    if len(folders) == 1 and sum(count > 1 for count in prefixes.values()) > 1:
+        raise RevocaError(f"{base}: one level too high, for its folder holds subjects; name {base / nested[0][0]}")
     skipped["images outside the subjects' folders"] += len(found) - len(nested)
     return [(subject_name(names[0]), names) for names in nested]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -21,7 +22,7 @@ SUFFIXES = frozenset(".jpg .jpeg .jfif .png .bmp .pgm .ppm .pnm .tif .tiff .webp
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 
 # Pillow warns from 89 megapixels, which is below our own limit.
-Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -92,7 +93,7 @@ def _decode(source: str | os.PathLike[str] | bytes) -> Image.Image:
                 raise Image.DecompressionBombError
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        except Image.DecompressionBombError:
             raise RevocaError(f"{name}: over {MAX_PIXELS // 10**6} megapixels; scale it down") from None
         except (OSError, SyntaxError, ValueError, EOFError):
             raise RevocaError(f"{name}: empty, truncated or not an image; replace or remove it") from None

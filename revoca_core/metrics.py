@@ -43,8 +43,15 @@ class Roc:
 
 def roc(genuine: np.ndarray, impostor: np.ndarray) -> Roc:
     """The ROC of two non-empty sets of scores."""
-    levels = np.unique(genuine)
-    return Roc(1 - _below(impostor, levels) / len(impostor), _below(genuine, levels) / len(genuine))
+    genuine, impostor = np.sort(genuine), np.sort(impostor)
+
+    def at(levels: np.ndarray) -> Roc:
+        accepted = len(impostor) - _below(impostor, levels)
+        return Roc(accepted / len(impostor), _below(genuine, levels) / len(genuine))
+
+    # The curve bends only at genuine scores. The impostor scores at the EER add the points nearest to it.
+    rejected = int((1 - at(np.unique(genuine)).eer) * len(impostor))
+    return at(np.union1d(genuine, impostor[max(rejected - 1, 0) : rejected + 1]))
 
 
 def decidability(genuine: np.ndarray, impostor: np.ndarray) -> float:
@@ -108,8 +115,8 @@ class Scores:
         rows = [np.flatnonzero((self.owners == subject) & (self.ranks > 0)) for subject in subjects]
         drawn = np.random.default_rng(0).integers(len(subjects), size=(_RESAMPLES, len(subjects)))
         weights = np.stack([np.bincount(draw, minlength=len(subjects)) for draw in drawn]).astype(float)
-        genuine = weights @ np.stack([_below(self._own[r], levels) for r in rows])
-        impostor = weights @ np.stack([_below(self._impostor_of(r), levels) for r in rows])
+        genuine = weights @ np.stack([_below(np.sort(self._own[r]), levels) for r in rows])
+        impostor = weights @ np.stack([_below(np.sort(self._impostor_of(r)), levels) for r in rows])
         values = {
             "eer_interval": _crossing(1 - impostor / np.maximum(impostor[:, -1:], 1), genuine / genuine[:, -1:]),
             "rank1_interval": (weights @ first[subjects]) / (weights @ probes[subjects]),
@@ -139,11 +146,10 @@ class Scores:
         return block[others]
 
 
-def _below(scores: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def _below(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """How many scores a threshold rejects: none, then at and just over each level in turn, then all."""
-    ordered = np.sort(scores)
     counts = np.stack([np.searchsorted(ordered, levels, side) for side in ("left", "right")], axis=1)
-    return np.concatenate([[0], counts.ravel(), [len(scores)]])
+    return np.concatenate([[0], counts.ravel(), [len(ordered)]])
 
 
 def _crossing(far: np.ndarray, frr: np.ndarray) -> np.ndarray:

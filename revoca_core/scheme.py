@@ -28,6 +28,9 @@ class SchemeRecipe(Recipe):
     size: tuple[int, int]  # images are resized to this height and width
     prepare: Callable[[Any], keras.Layer]  # from the recipe to a layer that takes pixels in 0..255
     network: Callable[..., keras.Model]
+    filters: tuple[int, ...]  # of the network's convolutions
+    units: tuple[int, ...]  # of its dense layers
+    dropout: float = 0.0
     contrast: tuple[float, float, float]  # gamma, blur and window of the default preparation
     min_epoch: int = 0  # an epoch has at least this many examples, so that small sets train long enough
     precision: str = "float32"  # of the encoder that enrols and scores
@@ -47,6 +50,9 @@ class SchemeRecipe(Recipe):
         self.require("bits", 8 <= self.bits <= 8192 and self.bits % 8 == 0, "a multiple of 8, up to 8192")
         self.require("size", len(self.size) == 2 and min(self.size) >= 16, "a height and a width from 16")
         self.require("contrast", len(self.contrast) == 3 and min(self.contrast) > 0, "3 numbers above 0")
+        for name in ("filters", "units"):
+            self.require(name, min(getattr(self, name), default=0) > 0, "one or more numbers above 0")
+        self.require("dropout", 0 <= self.dropout < 1, "from 0 to below 1")
         self.require("shift", len(self.shift) == 2, "two shares, of the height and of the width")
         self.require("precision", self.precision in ("float32", "int8"), "float32 or int8")
         self.require("folds", self.folds >= 2, "2 or more")
@@ -93,6 +99,8 @@ Ask = Callable[["np.ndarray", Mapping[str, "np.ndarray"]], Mapping[str, "np.ndar
 
 class Protector(Protocol):
     """Makes templates from vectors and scores vectors against templates, in plain numpy."""
+
+    summed: int  # how many regions go into one protected value
 
     def enrol(self, vectors: np.ndarray | None, token: bytes) -> bytes:
         """One subject's template. A scheme that retrains gets no vectors: its network holds the link."""

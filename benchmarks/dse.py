@@ -1,0 +1,86 @@
+"""Deep Secure Encoding: the paper's Tables 1 and 2, and its Figures 2 to 10, for either recipe.
+
+DATA holds pie32 and yaleb, each with one folder a subject. The figures go to WORK/figures.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from harness import flags, spent, subset, table, trained
+
+import revoca
+from revoca.measuring import SchemeResult, measure_scheme
+from revoca.report import plots
+from revoca_core.datasets import scan
+
+FIRST_FIGURE = {"pie32": 2, "yaleb": 6}
+SCENARIOS = ("scenario1", "scenario2")
+
+
+def pie_twenty(data: Path, work: Path) -> tuple[Path, Path]:
+    """Section 5's experiment: the first 20 subjects of PIE, and the other 48."""
+    dataset = scan(data / "pie32")
+    known = set(dataset.subjects[:20])
+    return (
+        subset(work / "pie-20", (s for s in dataset.samples if s.subject in known)),
+        subset(work / "pie-48", (s for s in dataset.samples if s.subject not in known)),
+    )
+
+
+def draw(folder: Path, first: int, results: dict[int, SchemeResult]) -> None:
+    for index, scenario in enumerate(SCENARIOS):
+        curves = {f"{bits} bits": result.conditions[scenario] for bits, result in results.items()}
+        plots.roc_plot(curves).savefig(folder / f"figure-{first + index}.pdf")
+        for bits, result in results.items():
+            scores = result.conditions[scenario]
+            figure = plots.distribution_plot({"genuine": scores.genuine, "impostor": scores.impostor})
+            figure.savefig(folder / f"figure-{first + 2 + index}-{bits}.pdf")
+
+
+def main() -> None:
+    parser = flags(__doc__)
+    parts = [*FIRST_FIGURE, "strangers"]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--recipe", choices=["fast", "paper"], default="fast")
+    parser.add_argument("--bits", nargs="+", type=int, default=[128, 256, 512, 1024])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], help="the figures show the first")
+    parser.add_argument("--epochs", type=float, help="instead of the recipe's schedule")
+    given = parser.parse_args()
+    data, work = given.data.absolute(), given.work.absolute()
+    label = given.recipe + (f"-{given.epochs:g}" if given.epochs else "")
+    recipe = ("--recipe", given.recipe, "--repeatable", *(("--epochs", given.epochs) if given.epochs else ()))
+    figures = work / "figures" / label
+    figures.mkdir(parents=True, exist_ok=True)
+
+    for name in (part for part in given.only if part in FIRST_FIGURE):
+        rows, shown = [], {}
+        for bits in given.bits:
+            values = []
+            for seed in given.seeds:
+                run = work / f"{name}-{label}-{bits}-{seed}"
+                cost = trained(run, "dse", "--data", data / name, "--bits", bits, "--seed", seed, *recipe)
+                result = measure_scheme(revoca.load(run), None, None, ())
+                shown.setdefault(bits, result)
+                scores = [result.conditions[scenario] for scenario in SCENARIOS]
+                values.append([figure for one in scores for figure in (one.roc.eer, one.cmc()[0])])
+                rows.append([name, bits, seed, *(f"{value:.2%}" for value in values[-1]), spent(cost)])
+            rows.append([name, bits, "mean", *(f"{value:.2%}" for value in np.mean(values, axis=0)), ""])
+        table(["Set", "Bits", "Seed", "EER 1", "Accuracy 1", "EER 2", "Accuracy 2", "Training"], rows)
+        draw(figures, FIRST_FIGURE[name], shown)
+
+    if "strangers" in given.only:
+        known, others = pie_twenty(data, work)
+        run = work / f"pie-20-{label}"
+        trained(run, "dse", "--data", known, *recipe)
+        result = measure_scheme(revoca.load(run), None, others, ())
+        for scenario in SCENARIOS:
+            scores = result.conditions[scenario]
+            groups = {"genuine": scores.genuine, "enrolled": scores.impostor, "unseen": result.strangers[scenario]}
+            plots.distribution_plot(groups).savefig(figures / f"figure-10-{scenario}.pdf")
+    print(f"\nFigures: {figures}")
+
+
+if __name__ == "__main__":
+    main()

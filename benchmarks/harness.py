@@ -1,0 +1,75 @@
+"""What the benchmark scripts share: their flags, training as a user does it, and printing tables."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import revoca
+from revoca_core.datasets import Sample
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def flags(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
+    parser.add_argument("work", type=Path, help="where runs are kept; finished ones are not trained again")
+    return parser
+
+
+def timed(*command: str | Path) -> dict[str, float]:
+    """Runs a command to its end, and returns its seconds and its peak memory."""
+    begun = time.monotonic()
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        sys.exit(f"failed: {' '.join(map(str, command))}")
+    return {"seconds": time.monotonic() - begun, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+
+
+def trained(run: Path, *arguments: str | Path | float) -> dict[str, float]:
+    """Runs train.py unless the run is finished, and returns what it cost."""
+    record = run.with_name(f"{run.name}.json")
+    if not record.exists():
+        cost = timed(sys.executable, ROOT / "train.py", *map(str, arguments), "--out", run, "--resume")
+        record.write_text(json.dumps(cost))
+    return dict(json.loads(record.read_text()))
+
+
+def conditions(run: Path, name: str = "report", **options: Any) -> dict[str, Any]:
+    """The run's figures by condition. It is evaluated unless that has been done."""
+    metrics = run / name / "metrics.json"
+    if not metrics.exists():
+        revoca.evaluate(run, out=metrics.parent, **options)
+    return dict(json.loads(metrics.read_text())["conditions"])
+
+
+def subset(folder: Path, samples: Iterable[Sample]) -> Path:
+    """A data set of links to these samples."""
+    for sample in samples:
+        (source,) = sample.files.values()
+        link = folder / sample.subject / source.name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if not link.is_symlink():
+            link.symlink_to(source)
+    return folder
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Prints Markdown, row by row as they are measured."""
+    print("\n| " + " | ".join(header) + " |\n|" + " --- |" * len(header), flush=True)
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def spent(cost: dict[str, float]) -> str:
+    return f"{cost['seconds'] / 60:.1f} min, {cost['gigabytes']:.1f} GB"

@@ -1,0 +1,97 @@
+"""Sends the encoding work to TF Serving's REST API. Templates and thresholds stay here."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import requests
+from PIL import Image
+
+from revoca_core.arrays import load_arrays
+from revoca_core.errors import RevocaError
+from revoca_core.samples import Samples
+from revoca_core.scheme import Gallery
+
+if TYPE_CHECKING:
+    from roi_detector.detector import Detector
+    from roi_detector.recipe import DetectorRecipe
+
+DETECTOR_MODEL = "detector"  # an encoder is served under its scheme's name
+
+
+class Client:
+    """`server` is the address of the REST API, such as http://localhost:8501."""
+
+    def __init__(self, server: str, timeout: float) -> None:
+        self._server, self._timeout = server.rstrip("/"), timeout
+        self._session = requests.Session()
+        self._session.trust_env = False  # a proxy that the environment names must not see photos and tokens
+
+    def predict(
+        self, model: str, fingerprint: str, images: Sequence[np.ndarray], inputs: Mapping[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        """The model's outputs for upright uint8 images, which travel as PNG."""
+        url = f"{self._server}/v1/models/{model}:predict"
+        sent = {"image_bytes": [{"b64": _png(image)} for image in images], **{k: v.tolist() for k, v in inputs.items()}}
+        try:
+            body = {"signature_name": "encoded", "inputs": sent}
+            reply = self._session.post(url, json=body, timeout=self._timeout, allow_redirects=False)
+        except requests.Timeout:
+            raise RevocaError(f"{url}: no answer in {self._timeout:g} s; check the server, or raise timeout") from None
+        except requests.RequestException as error:
+            raise RevocaError(f"{url}: cannot be reached ({type(error).__name__}); check that it runs") from None
+        try:
+            outputs = {name: np.array(value) for name, value in reply.json()["outputs"].items()}
+            served = outputs["fingerprint"].tolist()
+        except (ValueError, KeyError, TypeError, AttributeError):
+            said = " ".join(reply.text[:200].split())
+            raise RevocaError(f"{url}: answered {reply.status_code} {said}; serve an export of this run there") from None
+        if set(np.ravel(served)) != {fingerprint}:
+            raise RevocaError(f"{url}: serves a stale export, not the run's present model; export the run again")
+        return outputs
+
+    def scores(self, model: str, fingerprint: str, samples: Samples, gallery: Gallery) -> np.ndarray:
+        """(samples, subjects), from the server's protected values."""
+
+        def score(pixels: np.ndarray, present: np.ndarray) -> np.ndarray:
+            def ask(regions: np.ndarray, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+                return self.predict(model, fingerprint, list(pixels[regions]), inputs)
+
+            return gallery.score_remotely(ask, present)
+
+        return np.concatenate([score(*sample) for sample in zip(samples.pixels, samples.present, strict=True)])
+
+    def detector(self, model: bytes, fingerprint: str) -> Detector:
+        """A detector that runs on the server. Only the settings of `model` are read."""
+        from roi_detector.detector import Detector
+        from roi_detector.recipe import DetectorRecipe
+
+        config = json.loads(load_arrays(model)[0].tobytes())["config"]
+        recipe = DetectorRecipe().updated(config["settings"])
+        return Detector(_RemoteLocator(self, fingerprint, tuple(config["classes"]), recipe))
+
+
+@dataclass
+class _RemoteLocator:
+    client: Client
+    fingerprint: str
+    classes: tuple[str, ...]
+    recipe: DetectorRecipe
+
+    def locate(self, images: np.ndarray) -> Mapping[str, Any]:
+        return self.client.predict(DETECTOR_MODEL, self.fingerprint, list(images), {})
+
+    def propose(self, images: np.ndarray) -> Mapping[str, Any]:
+        raise RevocaError("an export returns detections, not proposals; load the run without a server")
+
+
+def _png(image: np.ndarray) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, "PNG", compress_level=1)
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,123 @@
+"""`revoca export`: a run's models as SavedModels for TF Serving."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from revoca import graph_images
+from revoca.client import DETECTOR_MODEL
+from revoca.finding import load_detector
+from revoca.run import Run
+from revoca.schemes import DETECTOR
+from revoca.system import System
+from revoca.warm_up import write_warm_up
+from revoca_core.errors import RevocaError
+from revoca_core.files import write_whole
+
+Outputs = dict[str, tf.Tensor]
+
+
+@dataclass(frozen=True)
+class _Servable:
+    """The graph of one model. Both functions take further inputs like those of `examples`."""
+
+    name: str
+    model: keras.Model
+    from_pixels: Callable[..., Outputs]
+    from_encoded: Callable[..., Outputs]
+    examples: Mapping[str, np.ndarray]
+    images: int  # in a warm-up request
+
+
+def export(run: Run, out: Path) -> list[Path]:
+    """Writes OUT/MODEL/VERSION for each model, numbered after those that are there."""
+    if out.resolve().is_relative_to(run.path.resolve()):
+        raise RevocaError(f"--out {out}: an export's weights are in the clear, so it must lie outside the run")
+    with run.store.reading() as contents:
+        fingerprint = contents.fingerprint
+        system = None if run.store.folder.kind == DETECTOR else run.loaded(contents).system
+    detector = system.design.detector if system else run.detector_model()
+    servables = [*([_encoder(system)] if system else []), *([_detector(detector)] if detector else [])]
+    out.mkdir(mode=0o700, parents=True, exist_ok=True)
+    versions = [_write(servable, fingerprint, out / servable.name) for servable in servables]
+    entries = (f'  config {{ name: "{s.name}" base_path: "/models/{s.name}" model_platform: "tensorflow" }}\n' for s in servables)
+    write_whole(out / "models.config", f"model_config_list {{\n{''.join(entries)}}}\n".encode())
+    return versions
+
+
+def _encoder(system: System) -> _Servable:
+    design, model = system.design, system.model()
+    examples, protect = design.scheme.serving(system.protector)
+
+    def from_pixels(pixels: tf.Tensor, **inputs: tf.Tensor) -> Outputs:
+        return dict(protect(model(graph_images.grey_at(pixels, design.recipe.size), training=False), **inputs))
+
+    def from_encoded(images: tf.Tensor, **inputs: tf.Tensor) -> Outputs:
+        def read(data: tf.Tensor) -> tf.Tensor:
+            return graph_images.grey_at(graph_images.decode(data)[None], design.recipe.size)[0]
+
+        grey = tf.map_fn(read, images, fn_output_signature=tf.TensorSpec((*design.recipe.size, 1)))
+        return dict(protect(model(grey, training=False), **inputs))
+
+    return _Servable(design.scheme.name, model, from_pixels, from_encoded, examples, system.protector.summed)
+
+
+def _detector(data: bytes) -> _Servable:
+    model: keras.Model = load_detector(data).model
+
+    def from_encoded(images: tf.Tensor) -> Outputs:
+        def locate(encoded: tf.Tensor) -> Outputs:
+            return {name: value[0] for name, value in model.locate(graph_images.decode(encoded)[None]).items()}
+
+        types = {"boxes": tf.float32, "scores": tf.float32, "classes": tf.int32}
+        return dict(tf.map_fn(locate, images, fn_output_signature=types))
+
+    def labelled(found: Outputs) -> Outputs:
+        return {**found, "labels": tf.gather(model.classes, found["classes"])}
+
+    return _Servable(
+        DETECTOR_MODEL, model, lambda pixels: labelled(model.locate(pixels)), lambda x: labelled(from_encoded(x)), {}, 1
+    )
+
+
+def _write(servable: _Servable, fingerprint: str, base: Path) -> Path:
+    further = [tf.TensorSpec((None, None, *a.shape[2:]), a.dtype, name) for name, a in servable.examples.items()]
+
+    def signature(serve: Callable[..., Outputs], first: tf.TensorSpec) -> tf.types.experimental.PolymorphicFunction:
+        def function(images: tf.Tensor, *rest: tf.Tensor) -> Outputs:
+            outputs = serve(images, **dict(zip(servable.examples, rest, strict=True)))
+            # TF Serving's row format needs every output to have the batch axis.
+            return {**outputs, "fingerprint": tf.fill(tf.shape(next(iter(outputs.values())))[:1], fingerprint)}
+
+        return tf.function(function, input_signature=[first, *further], autograph=False)
+
+    signatures = {
+        "serving_default": signature(
+            lambda pixels, **inputs: servable.from_pixels(graph_images.colour(pixels), **inputs),
+            tf.TensorSpec((None, None, None, None), tf.uint8, "pixels"),
+        ),
+        "encoded": signature(servable.from_encoded, tf.TensorSpec((None,), tf.string, "image_bytes")),
+    }
+    blank = np.zeros((servable.images, 64, 64, 3), np.uint8)
+    encoded = np.array([tf.io.encode_png(image).numpy() for image in blank], object)
+    module = tf.Module()
+    module.weights = [variable.value for variable in servable.model.variables]
+
+    base.mkdir(mode=0o700, exist_ok=True)
+    # A server loads a version as soon as it appears, so it is written under another name first.
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=base) as partial:
+        saved = Path(partial, "model")
+        tf.saved_model.save(module, str(saved), signatures)
+        requests = {"serving_default": {"pixels": blank}, "encoded": {"image_bytes": encoded}}
+        write_warm_up(saved, servable.name, {name: {**inputs, **servable.examples} for name, inputs in requests.items()})
+        for path in (saved, *saved.rglob("*")):
+            path.chmod(0o700 if path.is_dir() else 0o600)
+        number = 1 + max((int(path.name) for path in base.iterdir() if path.name.isdecimal()), default=0)
+        return saved.rename(base / str(number))

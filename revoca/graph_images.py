@@ -1,0 +1,60 @@
+"""`revoca_core.images` in standard TensorFlow ops, for exported models."""
+
+from __future__ import annotations
+
+import tensorflow as tf
+
+from revoca_core.images import MAX_PIXELS
+
+# An orientation other than 1: as an EXIF entry of either byte order, in XMP, or in a PNG's text.
+_TURNED = (
+    r"\C*("
+    r"\x01\x12\x00(\x03\x00\x00\x00\x01\x00|\x04\x00\x00\x00\x01\x00\x00\x00)[\x02-\x08]"
+    r"|\x12\x01[\x03\x04]\x00\x01\x00\x00\x00[\x02-\x08]"
+    r'|tiff:Orientation(="|>)[2-8]'
+    r"|Raw profile type exif"
+    r"|XML:com\.adobe\.xmp\x00\x01"
+    r")\C*"
+)
+
+
+def decode(data: tf.Tensor) -> tf.Tensor:
+    """One JPEG or PNG as (height, width, 3) uint8. TensorFlow ignores orientation, so a turned photo is refused."""
+    jpeg, png = tf.io.is_jpeg(data), tf.strings.substr(data, 0, 4) == b"\x89PNG"
+    checks = [
+        tf.debugging.Assert(jpeg | png, ["only JPEG and PNG are decoded here; send other formats as pixels"]),
+        tf.debugging.Assert(
+            ~tf.strings.regex_full_match(data, _TURNED),
+            ["the photo has an EXIF orientation; turn it upright first, or use the Python client"],
+        ),
+    ]
+    with tf.control_dependencies(checks):
+        sides = tf.cond(jpeg, lambda: tf.io.extract_jpeg_shape(data, tf.int64)[:2], lambda: _png_sides(data))
+    small = tf.debugging.Assert(tf.reduce_prod(sides) <= MAX_PIXELS, ["the image has too many pixels; scale it down"])
+    with tf.control_dependencies([small]):
+        return tf.cond(
+            jpeg,
+            lambda: tf.io.decode_jpeg(data, 3, dct_method="INTEGER_ACCURATE"),
+            lambda: tf.io.decode_png(data, 3),
+        )
+
+
+def colour(pixels: tf.Tensor) -> tf.Tensor:
+    """From (batch, height, width, 1, 3 or 4) uint8 to three channels."""
+    channels = tf.shape(pixels)[-1]
+    known = tf.debugging.Assert(tf.reduce_any(channels == [1, 3, 4]), ["pixels need 1, 3 or 4 channels, last"])
+    with tf.control_dependencies([known]):
+        return tf.ensure_shape(tf.gather(pixels, tf.minimum([0, 1, 2], channels - 1), axis=3), (None, None, None, 3))
+
+
+def grey_at(pixels: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
+    """From (batch, height, width, 3) uint8 to (batch, *size, 1) in 0..255, rounded where Pillow rounds."""
+    weighted = tf.reduce_sum(tf.cast(pixels, tf.int32) * [19595, 38470, 7471], -1, keepdims=True)
+    grey = tf.cast((weighted + 2**15) // 2**16, tf.float32)
+    for shape in ((tf.shape(pixels)[1], size[1]), size):
+        grey = tf.floor(tf.image.resize(grey, shape, antialias=True) + 0.5)
+    return grey
+
+
+def _png_sides(data: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.io.decode_raw(tf.strings.substr(data, 16, 8), tf.int32, little_endian=False), tf.int64)

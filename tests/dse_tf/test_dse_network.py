@@ -1,0 +1,65 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from dse_tf.crops import Crops
+from dse_tf.every_crop import EveryCrop
+from dse_tf.networks import paper_network, slim_network
+from dse_tf.recipe import FAST, PAPER
+from dse_tf.stochastic import Stochastic
+
+IMAGES = np.random.default_rng(0).normal(size=(2, 64, 64, 1)).astype(np.float32)
+
+
+def plain_crops(image):
+    return np.array([side[y : y + 56, x : x + 56] for side in (image, image[:, ::-1]) for y in range(9) for x in range(9)])
+
+
+def test_the_stochastic_layer_adds_one_noise_inside_and_after_the_relu():
+    x = tf.constant(np.random.default_rng(0).normal(size=(200, 100)), tf.float32)
+    eta = Stochastic(2**0.5, seed=1)(x - 1000, training=True).numpy()  # the ReLU is shut, which leaves η
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = Stochastic(2**0.5, seed=1)(x, training=True)
+    assert (eta.mean(), eta.var()) == pytest.approx((0, 2), abs=0.05)
+    assert np.allclose(y, eta + np.maximum(x + eta, 0))
+    assert np.array_equal(tape.gradient(y, x), x + eta > 0)
+    assert np.array_equal(Stochastic(2**0.5)(x), np.maximum(x, 0))
+
+
+def test_the_stochastic_layer_loads_in_a_new_process(tmp_path, python):
+    keras.Sequential([keras.Input((2,)), Stochastic(0.5, "tanh")]).save(tmp_path / "model.keras")
+    code = """import sys, keras, numpy, dse_tf.stochastic
+model = keras.saving.load_model(sys.argv[1])
+x = numpy.ones((1, 2))
+print(model.layers[0].stddev, round(float(model(x)[0, 0]), 4), bool(model(x, training=True)[0, 0] != model(x)[0, 0]))"""
+    assert python(code, tmp_path / "model.keras").split() == ["0.5", "0.7616", "True"]
+
+
+def test_the_paper_network_has_the_papers_shapes():
+    network = paper_network(PAPER)
+    shapes = [layer.output.shape[1:] for layer in network.layers]
+    assert shapes == [(52, 52, 32), (26, 26, 32), (24, 24, 64), (12, 12, 64), (9216,), *[(2000,)] * 4, (256,)]
+    assert network.count_params() == 26 * 32 + 289 * 64 + 9217 * 2000 + 2001 * 2000 + 2001 * 256
+    assert (PAPER.epochs, PAPER.batch_size, PAPER.crops, PAPER.distortion()) == (100, 200, 162, {})
+
+
+def test_the_162_crops_are_every_window_and_its_mirror():
+    assert np.array_equal(Crops(56)(IMAGES), np.concatenate([plain_crops(image) for image in IMAGES]))
+    chosen = Crops(56)(IMAGES, np.int32([5, 161]))
+    assert np.array_equal(chosen, [plain_crops(IMAGES[0])[5], plain_crops(IMAGES[1])[161]])
+
+
+def padded_network(recipe):
+    layers = [keras.layers.Conv2D(4, 3, 2, "same"), keras.layers.Flatten(), keras.layers.Dense(recipe.bits)]
+    return keras.Sequential([keras.Input((56, 56, 1)), *layers])
+
+
+@pytest.mark.parametrize("build", [paper_network, slim_network, padded_network])
+def test_shared_convolutions_give_the_results_of_one_crop_at_a_time(build):
+    network = build((PAPER if build is paper_network else FAST).updated({"units": (32, 32)}))
+    rng = np.random.default_rng(0)
+    network.set_weights([w + rng.uniform(0, 0.1, w.shape) * (w.ndim == 1) for w in network.get_weights()])
+    expected = [network(plain_crops(image)) for image in IMAGES]
+    assert np.allclose(EveryCrop(network)(IMAGES)[..., :-1], expected, atol=1e-4)

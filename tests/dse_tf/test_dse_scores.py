@@ -1,0 +1,50 @@
+import hashlib
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+
+from dse_tf.composites import Composites
+from dse_tf.conditions import Scenarios
+from dse_tf.protector import CodeProtector, code_of
+from dse_tf.recipe import FAST
+from dse_tf.sha256 import sha256
+
+TOKENS = [b"a", b"b", b"c"]
+
+
+def test_a_template_is_the_sha_256_of_the_tokens_code():
+    code = hashlib.shake_256(b"a\0code").digest(32)
+    assert np.packbits(code_of(b"a", 256)).tobytes() == code
+    assert CodeProtector(FAST).enrol(None, b"a") == hashlib.sha256(code).digest()
+
+
+def test_the_scenarios_by_hand():
+    codes = np.array([code_of(token, 256) for token in TOKENS])
+    logits = 6.0 * codes[[0, 0, 0, 1]] - 3
+    logits[2, 7] *= -1  # one wrong bit is no match
+    vectors = np.column_stack([logits, [0.8, 0.6, 0.9, 0.4]]).astype(np.float32)[None, None]
+    scores = Scenarios(CodeProtector(FAST), TOKENS)(vectors, np.array([0]))
+    assert scores["scenario2"].tolist() == [[2, 1, 0]]
+    assert scores["weighted"][0] == pytest.approx([1.4 / 4, 0.4 / 4, 0])
+    assert scores["scenario1"][0] == pytest.approx(-cdist(expit(logits), codes).mean(axis=0), rel=1e-5)
+
+
+@pytest.mark.parametrize("length", [16, 32, 55, 56, 64, 128])
+def test_the_graphs_sha_256_equals_hashlibs(length):
+    messages = np.random.default_rng(length).integers(0, 256, (5, length), np.uint8)
+    assert tf.function(sha256)(messages).numpy().tolist() == [hashlib.sha256(m).hexdigest().encode() for m in messages]
+
+
+def test_splices_stay_within_a_subject_and_clutter_belongs_to_nobody():
+    owners = np.array([1, 0, 1, 0])
+    images = np.broadcast_to(np.uint8([200, 10, 220, 30])[:, None, None], (4, 64, 64))
+    samples = np.arange(400) % 4
+    composites = Composites(FAST.updated({"spliced": 0.5, "clutter": 0.25}), images, owners, 0)
+    pixels, labels = composites(samples, np.random.default_rng(0))
+    assert np.mean(labels == 2) == pytest.approx(0.25, abs=0.06)
+    assert np.array_equal(labels[labels < 2], owners[samples][labels < 2])
+    assert pixels[labels == 0].max() <= 30 and pixels[labels == 1].min() >= 200
+    assert np.ptp(pixels[labels == 0], axis=(1, 2)).max() == 20

@@ -1,0 +1,81 @@
+import keras
+import numpy as np
+import pytest
+from scipy.signal import correlate2d
+
+from fdfnet_tf.augmentor import augmented_views
+from fdfnet_tf.filters import lbc_filters, ordinal_filters
+from fdfnet_tf.layers import LocalBinary, Ordinal
+from fdfnet_tf.networks import paper_network
+from fdfnet_tf.recipe import PAPER
+from revoca.synthetic.knuckles import draw_knuckle
+
+BORDER = np.array([[0, 1, 2, 3, 4], [11, -1, -1, -1, 5], [10, 9, 8, 7, 6]])
+IMAGES = np.random.default_rng(0).normal(size=(4, 8, 10, 1)).astype(np.float32)
+
+
+@pytest.mark.parametrize("gaps", [(1,), (2, 3), (4, 5, 6)])
+def test_the_ordinal_filters_cell_by_cell(gaps):
+    expected = [1 * (cell == BORDER) - 1 * ((cell + gap) % 12 == BORDER) for gap in gaps for cell in range(12)]
+    assert np.array_equal(ordinal_filters((3, 5), gaps)[:, :, 0].transpose(2, 0, 1), expected)
+
+
+def test_a_square_ordinal_kernel_has_eight_filters_a_gap():
+    kernel = ordinal_filters((3, 3), (2,))
+    assert kernel.shape == (3, 3, 1, 8)
+    assert kernel[..., 0, 7].tolist() == [[0, -1, 0], [1, 0, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("sparsity", [0.25, 0.5])
+def test_lbc_filters_are_sparse_with_balanced_signs(sparsity):
+    kernel = lbc_filters((3, 5, 4, 200), sparsity, seed=0)
+    assert np.unique(kernel).tolist() == [-1, 0, 1]
+    assert np.all(np.mean(kernel == 0, axis=(0, 1, 2)) == sparsity)
+    assert abs(kernel.mean()) < 0.03
+
+
+def test_a_layer_is_fixed_filters_then_relu_then_a_weighted_sum():
+    layer = Ordinal((1,))
+    result = layer(IMAGES)
+    maps = [correlate2d(IMAGES[0, ..., 0], kernel, "same") for kernel in ordinal_filters((3, 5), (1,))[:, :, 0].transpose(2, 0, 1)]
+    assert np.allclose(result[0, ..., 0], np.tensordot(layer.mix.kernel.numpy().ravel(), np.maximum(maps, 0), 1), atol=1e-5)
+
+
+def test_training_and_saving_leave_the_fixed_filters_alone(tmp_path, python):
+    model = keras.Sequential([keras.Input((8, 10, 1)), Ordinal((1, 2)), LocalBinary(6, normalise=True)])
+    before = [(layer.fixed.kernel.numpy(), layer.mix.kernel.numpy()) for layer in model.layers]
+    model.trainable = False
+    model.trainable = True  # as a researcher thaws a model
+    model.compile(keras.optimizers.AdamW(0.1, weight_decay=0.1), "mse")
+    model.fit(IMAGES, IMAGES, verbose=0)
+    for layer, (fixed, mix) in zip(model.layers, before, strict=True):
+        assert np.array_equal(layer.fixed.kernel, fixed) and not np.array_equal(layer.mix.kernel, mix)
+    model.save(tmp_path / "model.keras")
+    code = """import sys, keras, numpy, fdfnet_tf.layers
+model = keras.saving.load_model(sys.argv[1])
+print(float(model(numpy.ones((1, 8, 10, 1)))[0, 0, 0, 0]), len(model.trainable_weights))"""
+    value, trainable = python(code, tmp_path / "model.keras").split()
+    assert (float(value), trainable) == (pytest.approx(float(model(np.ones((1, 8, 10, 1)))[0, 0, 0, 0])), "4")
+
+
+@pytest.mark.parametrize(
+    ("kernels", "filters", "sizes"),
+    [
+        ("3x5", [12, 24, 36, 64, 128], [(3, 5)] * 5),
+        ("mixed", [8, 16, 24, 64, 128], [(3, 3)] * 3 + [(3, 5)] * 2),
+        ("3x3", [8, 16, 24, 64, 128], [(3, 3)] * 5),
+    ],
+)
+def test_the_paper_network_has_the_papers_layers(kernels, filters, sizes):
+    network = paper_network(PAPER.updated({"kernels": kernels}), 660)
+    fixed = [layer for layer in network.layers if hasattr(layer, "fixed")]
+    assert [(layer.filters, layer.size) for layer in fixed] == list(zip(filters, sizes, strict=True))
+    trainable = sum(int(np.prod(weight.shape)) for weight in network.trainable_weights)
+    assert trainable == sum(filters) + (12 * 24 + 1) * 1000 + 1001 * 700 + 701 * 660
+
+
+def test_augmentors_45_views_follow_the_seed():
+    images = np.array([draw_knuckle(0, 0)])
+    one, again, other = (augmented_views(images, PAPER.views, seed) for seed in (0, 0, 1))
+    assert one.shape == (45, *images.shape) and len(np.unique(one, axis=0)) > 35
+    assert np.array_equal(one, again) and not np.array_equal(one, other)

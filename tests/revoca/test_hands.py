@@ -1,0 +1,68 @@
+"""From photos of synthetic hands to fused templates."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import revoca
+from revoca import RevocaError
+from revoca.synthetic.hands import draw_hand
+from roi_detector.yolo import read_yolo
+
+
+def test_the_detector_is_reported_by_class(trained_detector, tmp_path):
+    classes = revoca.evaluate(trained_detector, out=tmp_path).metrics["classes"]
+    assert list(classes) == ["major", "minor", "nail"]
+    assert all(row["ap50"] > 0.9 and row["accuracy50"] > 0.8 and row["boxes"] == 32 for row in classes.values())
+
+
+def test_detect_prints_boxes_of_the_upright_photo_and_writes_only_where_told(trained_detector, tmp_path, command):
+    pixels, truth = draw_hand(0, 1)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(pixels)).save(photo := tmp_path / "ada_1.png", exif=exif)
+    folders = [f"--{name}={tmp_path / name}" for name in ("draw", "crops", "labels")]
+    status, output, _ = command("detect", trained_detector.path, photo, "--json", *folders)
+    boxes = json.loads(output)["boxes"]
+    centres = np.array([box["box"] for box in boxes]).reshape(-1, 2, 2).mean(axis=1)
+    nearest = np.linalg.norm(truth.centres[:, None] - centres, axis=-1).argmin(axis=1)
+    assert status == 0 and tuple(boxes[index]["label"] for index in nearest) == truth.labels
+    assert np.abs(centres[nearest] - truth.centres).max() < 8
+    assert Image.open(tmp_path / "draw" / "ada_1.jpg").size == (384, 384)
+    assert len(list(tmp_path.glob("crops/*/ada-finger[1-4]/ada_1.png"))) == 12
+    assert len(read_yolo(tmp_path / "labels" / "data.yaml").train[0].boxes) == len(boxes)
+
+
+def test_the_report_compares_parts_fingers_and_the_hand(trained_hands, tmp_path):
+    figures = revoca.evaluate(trained_hands, out=tmp_path, scores=True).metrics["conditions"]
+    parts = [figures[f"{part}.stolen_token"] for part in ("major", "minor", "nail")]
+    assert (figures["stolen_token"]["genuine"], figures["finger.stolen_token"]["genuine"]) == (12, 48)
+    assert figures["stolen_token"]["di"] > figures["finger.stolen_token"]["di"] > max(part["di"] for part in parts)
+
+
+def test_a_hand_run_carries_its_detector_and_says_what_is_missing(trained_hands, hands):
+    photo = np.array(Image.open(hands / "hand-0" / "5.png"))
+    assert [bool(trained_hands.verify(subject, photo)) for subject in ("hand-0", "hand-1")] == [True, False]
+    assert len(trained_hands.detect(photo)) >= 12
+    photo[:, 200:] = photo[0, 0]
+    for picture in (photo, np.zeros_like(photo)):
+        with pytest.raises(RevocaError, match=r"found both knuckles of [0-2] of the hand's 4 fingers"):
+            trained_hands.verify("hand-0", picture)
+
+
+@pytest.mark.parametrize("fusion", ["separate", "sum"])
+def test_ready_cropped_parts_train_and_verify(fusion, trained_detector, hands, small, tmp_path, command):
+    assert command("detect", trained_detector.path, *sorted(hands.glob("*/*")), "--crops", crops := tmp_path / "crops")[0] == 0
+    run = revoca.train("fdfnet", crops, tmp_path / "run", fusion=fusion, **small["fdfnet"])
+    assert revoca.evaluate(run).metrics["conditions"]["stolen_token"]["eer"] < 0.2
+    run.calibrate(far=0.01)
+    parts = {part: crops / part / "hand-0-finger2" / "1.png" for part in ("major", "minor", "nail")}
+    whole = run.verify("hand-0-finger2", parts)
+    assert whole and run.verify("hand-0-finger2", parts["minor"]).score == whole.score
+    assert run.verify("hand-0-finger2", {"major": parts["major"], "minor": parts["minor"]}).score < whole.score
+    with pytest.raises(RevocaError, match="lacks the minor, the nail"):
+        run.verify("hand-0-finger2", {"major": parts["major"]})
+    with pytest.raises(RevocaError, match="takes the parts"):
+        run.verify("hand-0-finger2", hands / "hand-0" / "1.png")

@@ -1,0 +1,180 @@
+"""Enrol, verify, identify and revoke, on synthetic subjects."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import revoca
+from revoca import RevocaError, installing
+from revoca.synthetic.sets import write_subjects
+from revoca_core.datasets import scan
+
+
+def photos(folder, *numbers):
+    return [folder / f"{number}.png" for number in numbers]
+
+
+def share(decisions):
+    return np.mean([decision.accepted for decision in decisions])
+
+
+@pytest.mark.parametrize(("kind", "others"), [("dse", "other_faces"), ("fdfnet", "other_knuckles")])
+def test_subjects_get_in_and_strangers_do_not(kind, others, request):
+    from revoca.protocol import trial
+
+    run = request.getfixturevalue(kind)
+    probes = trial(run).probes
+    strangers = [sample.files for sample in scan(request.getfixturevalue(others)).samples]
+    assert share(run.verify(probe.subject, probe.files) for probe in probes) > 0.8
+    assert share(d for subject in run.subjects()[:10] for d in run.verify_each(subject, strangers)) < 0.005
+    named = run.identify_each([probe.files for probe in probes])
+    assert np.mean([d.subject == probe.subject for d, probe in zip(named, probes, strict=True)]) > 0.6
+    assert share(run.identify_each(strangers)) < 0.05
+
+
+@pytest.mark.parametrize(("kind", "other"), [("dse", "knuckles"), ("fdfnet", "faces")])
+def test_blank_frames_noise_and_other_things_are_rejected(kind, other, hands, request):
+    run, rng = request.getfixturevalue(kind), np.random.default_rng(0)
+    pictures = [np.full((64, 64), level, np.uint8) for level in (0, 128, 255)]
+    pictures += [rng.integers(0, 256, (side, side), np.uint8) for side in (8, 16, 64, 300) for _ in range(5)]
+    pictures += [*request.getfixturevalue(other).glob("*/1.png"), *hands.glob("*/*.png")]
+    assert not any(any(run.verify_each(subject, pictures)) for subject in run.subjects())
+    with pytest.raises(RevocaError, match="unlike the pictures"):
+        run.enroll("nobody", pictures[1])
+
+
+def test_paths_bytes_arrays_and_turned_photos_score_alike(fdfnet, knuckles, tmp_path):
+    path = knuckles / "knuckle-3" / "12.png"
+    pixels, exif = np.asarray(Image.open(path)), Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(pixels)).save(tmp_path / "turned.PNG", exif=exif)
+    forms = [path, str(path), path.read_bytes(), pixels, pixels[..., None] / 255, tmp_path / "turned.PNG"]
+    assert len({decision.score for decision in fdfnet.verify_each("knuckle-3", forms)}) == 1
+
+
+def test_the_life_of_a_template_on_the_command_line(fdfnet, other_knuckles, command, refused):
+    run, own, other = fdfnet.path, other_knuckles / "knuckle-100", other_knuckles / "knuckle-101" / "1.png"
+    assert command("enroll", run, "Zoe\u0308", *photos(own, 1, 2, 3, 4, 5))[:2] == (0, "Enrolled Zoe\u0308\n")
+    assert "--replace" in refused("enroll", run, "Zoë", other)
+    status, output, errors = command("verify", run, "Zoë", own / "1.png", other, "--json")
+    good, bad = map(json.loads, output.splitlines())
+    assert (status, errors, good["accepted"], bad["accepted"]) == (1, "", True, False)
+    assert list(good) == ["image", "subject", "score", "threshold", "accepted"]
+    status, output, _ = command("identify", run, own / "1.png", "--json")
+    assert (status, json.loads(output)) == (0, {"image": str(own / "1.png"), "subject": "Zoë", "score": good["score"]})
+    assert json.loads(command("list", run, "--json")[1].splitlines()[-1]) == {"subject": "Zoë"}
+
+    assert "did you mean 'knuckle-1'" in refused("revoke", run, "Zoë", "knucle-1")
+    assert fdfnet.verify("Zoë", own / "1.png") and fdfnet.identify(own / "1.png")
+    assert command("revoke", run, "Zoë")[0] == 0
+    assert fdfnet.identify(own / "1.png").subject is None  # the run was open all along
+    assert "not enrolled" in refused("verify", run, "Zoë", own / "1.png")
+    assert command("revoke", run, "--all")[0] == 0
+    assert command("identify", run, own / "1.png")[0] == 1
+
+
+@pytest.mark.parametrize("name", ["../x", "<b>", "=1+1", "007", "a, 'b' \"c\"", "名前", "x'); DROP TABLE templates;--"])
+def test_any_name_stays_text(fdfnet, other_knuckles, name):
+    fdfnet.enroll(name, image := other_knuckles / "knuckle-100" / "1.png")
+    assert fdfnet.subjects()[-1] == fdfnet.identify(image).subject == name
+
+
+def test_reissue_gives_other_bits_for_the_same_finger(fdfnet, knuckles):
+    def row():
+        with fdfnet.store.reading() as contents:
+            return contents.row("knuckle-0")
+
+    old = row()
+    fdfnet.enroll("knuckle-0", photos(knuckles / "knuckle-0", *range(1, 9)), replace=True)
+    same = np.mean(np.equal(*(np.unpackbits(np.frombuffer(r.template, np.uint8)) for r in (old, row()))))
+    assert 0.4 < same < 0.6 and fdfnet.verify("knuckle-0", knuckles / "knuckle-0" / "1.png")
+
+
+def test_eight_processes_enrolling_at_once_lose_nothing(fdfnet, other_knuckles):
+    code = "import sys, revoca\nrun = revoca.load(sys.argv[1])\nfor n in range(10): run.enroll(f'{sys.argv[2]}-{n}', sys.argv[3])"
+    images = {f"p{number}": other_knuckles / f"knuckle-10{number}" / "1.png" for number in range(8)}
+    workers = [subprocess.Popen([sys.executable, "-c", code, fdfnet.path, *pair]) for pair in images.items()]
+    assert [worker.wait() for worker in workers] == [0] * 8
+    assert all(fdfnet.verify(f"{name}-{n}", image).score == 1 for name, image in images.items() for n in range(10))
+
+
+def test_dse_enrols_two_in_a_row_and_no_revoked_subject_comes_back(dse, faces, other_faces, tmp_path, monkeypatch):
+    newcomers = write_subjects(tmp_path / "new", "face", (200, 201), 20)
+    dse.calibrate(strangers=other_faces)
+    dse.revoke("face-0")
+    fit = installing.fit
+
+    def fit_while_someone_is_revoked(*arguments):
+        revoca.load(dse.path).revoke("face-1")
+        return fit(*arguments)
+
+    dse.enroll("face-200", photos(newcomers / "face-200", *range(1, 11)))
+    monkeypatch.setattr(installing, "fit", fit_while_someone_is_revoked)
+    dse.enroll("face-201", photos(newcomers / "face-201", *range(1, 11)))
+    assert dse.subjects() == [f"face-{number}" for number in (*range(2, 20), 200, 201)]
+    for subject in dse.subjects():
+        folder = (newcomers if (newcomers / subject).exists() else faces) / subject
+        assert share(dse.verify_each(subject, photos(folder, *range(11, 21)))) >= 0.5
+    assert len(list(dse.path.glob("model-*"))) == 1
+
+
+def test_a_missing_image_stops_a_dse_enrolment_with_nothing_changed(faces, other_faces, small, tmp_path):
+    data = write_subjects(tmp_path / "data", "face", range(3), 2)
+    run = revoca.train("dse", data, tmp_path / "run", shots="all", **{**small["dse"], "epochs": 0.1})
+    before = {path: path.read_bytes() for path in run.path.glob("[!.]*")}
+    (data / "face-1" / "2.png").unlink()
+    with pytest.raises(RevocaError, match=r"missing or changed.*face-1/2.png"):
+        run.enroll("new", faces / "face-0" / "1.png")
+    with pytest.raises(RevocaError, match="pass paths"):
+        run.enroll("new", (faces / "face-0" / "1.png").read_bytes())
+    assert before == {path: path.read_bytes() for path in run.path.glob("[!.]*")}
+
+
+def test_a_small_team_is_refused_until_strangers_calibrate_it(other_faces, small, tmp_path, command, refused, set_flags):
+    data, run = write_subjects(tmp_path / "data", "face", range(4), 10), tmp_path / "run"
+    status, _, errors = command("train", "dse", "--data", data, "--out", run, "--shots=all", *set_flags(small["dse"]), "--set=epochs=6")
+    assert status == 0 and errors.index("accept nobody") < errors.index("Training")
+    assert "--strangers" in refused("verify", run, "face-0", data / "face-0" / "1.png")
+    assert "has used these photos" in refused("calibrate", run, "--strangers", data)
+    assert command("calibrate", run, "--strangers", other_faces)[0] == 0
+    visitors = list(write_subjects(tmp_path / "visitors", "face", range(300, 340), 5).glob("*/*"))
+    opened = revoca.load(run)
+    assert share(d for subject in opened.subjects() for d in opened.verify_each(subject, visitors)) <= 0.01
+    assert any(opened.verify_each("face-0", list(data.glob("face-0/*"))))
+
+
+def test_another_rate_needs_no_training_and_an_unsupported_one_changes_nothing(fdfnet, command, refused):
+    strict = fdfnet.calibrate().for_claims()
+    status, _, errors = command("calibrate", fdfnet.path, "--far", 0.05)
+    assert (status, errors) == (0, "")
+    assert "support only" in refused("calibrate", fdfnet.path, "--far", 1e-6)
+    assert fdfnet.calibrate().far == 0.05 and fdfnet.calibrate().for_claims() < strict
+
+
+def test_an_uncalibrated_run_accepts_nobody_until_it_is_calibrated(knuckles, small, tmp_path):
+    run = revoca.train("fdfnet", knuckles, tmp_path / "run", **{**small["fdfnet"], "epochs": 0.3, "calibrate": False})
+    with pytest.raises(RevocaError, match="revoca calibrate"):
+        run.verify("knuckle-0", knuckles / "knuckle-0" / "1.png")
+    assert (run.calibrate().people, run.verify("knuckle-0", knuckles / "knuckle-0" / "1.png").threshold > 0.5) == (40, True)
+
+
+def test_a_run_moves_with_its_key_and_gives_its_keras_model(fdfnet, knuckles, key_file, tmp_path, python):
+    moved, key = shutil.move(fdfnet.path, tmp_path / "elsewhere é?#"), shutil.copy(key_file, tmp_path / "moved.key")
+    code = "import sys, revoca; print(revoca.load(sys.argv[1]).keras_model().output_shape)"
+    assert python(code, moved, REVOCA_KEY_FILE=os.fspath(key)) == "(None, 64)\n"
+
+
+def test_everyday_commands_start_without_tensorflow(fdfnet, knuckles, python):
+    code = """import sys
+from revoca.cli import main
+main(["list", sys.argv[1]]); main(["revoke", sys.argv[1], "knuckle-1"])
+light = "numpy" not in sys.modules
+main(["verify", sys.argv[1], "knuckle-0", sys.argv[2]]); main(["enroll", sys.argv[1], "new", sys.argv[2]])
+print(light, sorted({"keras", "tensorflow", "matplotlib"} & set(sys.modules)))"""
+    assert python(code, fdfnet.path, knuckles / "knuckle-0" / "1.png").endswith("True []\n")

@@ -1,0 +1,116 @@
+import tempfile
+import unicodedata
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from revoca.schemes import scheme_named
+from revoca_core.datasets import scan
+from revoca_core.errors import RevocaError
+from revoca_core.splits import Split, split
+
+
+def make(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(name)
+    return root
+
+
+def found(root):
+    return [(sample.subject, sample.key) for sample in scan(root).samples]
+
+
+def test_names_sort_naturally_and_leading_zeros_stay(tmp_path):
+    make(tmp_path, "10/1.png", "2/10.jpg", "2/2.JPG", "02/1.png")
+    assert found(tmp_path) == [("02", "02/1.png"), ("2", "2/2.JPG"), ("2", "2/10.jpg"), ("10", "10/1.png")]
+
+
+def test_a_flat_folder_is_split_at_the_first_underscore(tmp_path):
+    make(tmp_path, "195_IMG_2.jpg", "195_IMG_1.jpg", "7_1.bmp", "overview.png", "thumbs/a.png")
+    assert found(tmp_path) == [("7", "7_1.bmp"), ("195", "195_IMG_1.jpg"), ("195", "195_IMG_2.jpg")]
+
+
+def test_clutter_is_skipped_and_counted(tmp_path):
+    clutter = (".DS_Store", "a/._1.png", "__MACOSX/a/1.png", "a/Thumbs.db", "notes.txt", "b/b_P00_Ambient.pgm", "logo.png")
+    make(tmp_path, "a/1.png", "b/1.png", *clutter)
+    (tmp_path / "c").mkdir()
+    assert found(tmp_path) == [("a", "a/1.png"), ("b", "b/1.png")]
+    assert +scan(tmp_path).skipped == {
+        "hidden files": 3,
+        "files that are not images": 2,
+        "ambient-light frames": 1,
+        "empty folders": 1,
+        "images outside the subjects' folders": 1,
+    }
+
+
+def test_visits_and_links_are_followed_but_not_in_circles(tmp_path):
+    data = make(tmp_path / "data", "a/visit 2/1.png", "a/visit 1/1.png")
+    (data / "b").symlink_to(make(tmp_path / "elsewhere", "1.png"))
+    (data / "a" / "up").symlink_to(data)
+    (data / "a" / "z.png").symlink_to(tmp_path / "elsewhere" / "1.png")
+    assert [key for _, key in found(data)] == ["a/visit 1/1.png", "a/visit 2/1.png", "a/z.png", "b/1.png"]
+
+
+def test_parts_are_matched_by_name(tmp_path):
+    dataset = scan(make(tmp_path, "major/a/1.png", "minor/a/1.jpg", "nail/a/1.png", "major/b/1.png"))
+    assert dataset.parts == ("major", "minor", "nail")
+    assert [list(sample.files) for sample in dataset.samples] == [["major", "minor", "nail"], ["major"]]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["set/a/1.png", "set/b/1.png"],
+        ["train/a/1.png", "train/b/1.png", "test/a/1.png"],
+        [*(f"orl/s{n}/1.png" for n in range(12)), "yale/a/1.png"],
+        [*(f"flat/{n}_{k}.png" for n in range(3) for k in range(2))],
+    ],
+)
+def test_a_folder_one_level_too_high_is_named(names, tmp_path):
+    with pytest.raises(RevocaError, match=f"one level too high.*{names[0].split('/')[0]}$"):
+        scan(make(tmp_path, *names))
+
+
+names = st.text("ab 01é\u0301名,'\"<=+", min_size=1, max_size=5).filter(str.strip)
+
+
+@given(st.dictionaries(names, st.integers(1, 3), min_size=2, max_size=5), st.booleans())
+def test_any_subjects_come_back_whole_in_either_layout(counts, flat):
+    with tempfile.TemporaryDirectory() as folder:
+        files = [(name, f"{number}-{k}.png") for number, (name, n) in enumerate(counts.items()) for k in range(n)]
+        make(Path(folder), *(f"{name}{'_' if flat else '/'}{file}" for name, file in files))
+        subjects = [subject for subject, _ in found(folder)]
+    assert sorted(subjects) == sorted(unicodedata.normalize("NFC", name) for name, _ in files)
+    assert subjects == sorted(subjects, key=subjects.index)  # each subject's samples stand together
+
+
+@pytest.mark.parametrize(("scheme", "samples", "shots"), [("dse", 64, 10), ("dse", 9, 5), ("dse", 1, 1), ("fdfnet", 12, 6), ("fdfnet", 5, 3)])
+def test_the_default_shots_are_the_papers(scheme, samples, shots):
+    assert scheme_named(scheme).shots(samples) == shots
+
+
+def test_a_split_follows_its_order_and_its_seed(tmp_path):
+    dataset = scan(make(tmp_path, *(f"{s}/{n}.png" for s in "ab" for n in range(12))))
+    assert split(dataset, lambda n: 2, "first", 0).enrols == ([True] * 2 + [False] * 10) * 2
+    one, again, other = (split(dataset, lambda n: 4, "random", seed) for seed in (0, 0, 1))
+    assert one.enrols == again.enrols != other.enrols
+    assert sum(one.enrols[:12]) == sum(one.enrols[12:]) == 4
+    assert Split.load(one.dump()) == one
+
+
+def test_oddities_are_counted(tmp_path):
+    make(tmp_path, "a/1.png", "a/2.png", "b/1.png", "b/2.png", "c/1.png")
+    (tmp_path / "a/2.png").write_text("a/1.png")
+    (tmp_path / "c/1.png").write_text("b/1.png")
+    assert split(scan(tmp_path), lambda n: 1, "first", 0).counts() == {
+        "subjects": 3,
+        "enrolment samples": 3,
+        "probes": 2,
+        "subjects with one sample": 1,
+        "files under two subjects": 1,
+        "files that are both enrolment sample and probe": 1,
+    }

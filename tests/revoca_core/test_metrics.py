@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import brentq
+from sklearn.metrics import auc, roc_auc_score, roc_curve, top_k_accuracy_score
+
+from revoca_core.linkability import agreement, d_sys
+from revoca_core.metrics import Scores, decidability, roc
+
+tied_scores = st.lists(st.integers(0, 6), min_size=1, max_size=40).map(np.array)
+
+
+@given(tied_scores, tied_scores)
+def test_the_roc_agrees_with_scikit_learn_under_ties(genuine, impostor):
+    labels, scores = np.r_[np.ones(len(genuine)), np.zeros(len(impostor))], np.r_[genuine, impostor]
+    far, accepted, _ = roc_curve(labels, scores, drop_intermediate=False)
+    curve = roc(genuine, impostor)
+
+    def along(values, place):
+        return np.interp(place, np.arange(len(far)), values)
+
+    crossing = brentq(lambda place: along(far, place) - 1 + along(accepted, place), 0, len(far) - 1)
+    assert curve.eer == pytest.approx(along(far, crossing), abs=1e-9)
+    assert auc(curve.far, 1 - curve.frr) == pytest.approx(roc_auc_score(labels, scores))
+    for rate in (0, 0.11, 0.51):
+        assert curve.frr_at(rate) == pytest.approx(1 - accepted[far <= rate].max())
+
+
+@pytest.mark.parametrize(
+    ("genuine", "impostor", "eer"),
+    [([0, 2, 2, 2], [0, 0, 0, 0], 0.2), ([1, 1], [1, 1, 1], 0.5), ([2, 3], [0, 1], 0), ([0], [1], 1)],
+)
+def test_hand_worked_error_rates(genuine, impostor, eer):
+    assert roc(np.array(genuine), np.array(impostor)).eer == pytest.approx(eer)
+
+
+def test_a_rate_that_is_met_exactly_counts():
+    curve = roc(np.array([98.5, 200]), np.arange(100))
+    assert (curve.frr_at(0.01), curve.frr_at(0)) == (0, 0.5)
+
+
+def test_the_nearest_reachable_point_may_lie_between_genuine_scores():
+    curve = roc(np.array([0.5, 20]), np.arange(10))
+    assert curve.nearest_eer() == (0.5, 0.5)
+
+
+def test_a_probe_that_matches_nothing_is_a_miss_even_for_the_first_subject():
+    scores = Scores(np.array([[0, 0, 0], [5, 0, 0], [3, 3, 0]], np.float32), np.array([0, 0, 1]))
+    assert scores.cmc() == pytest.approx([1 / 3, 2 / 3, 1])
+
+
+def test_the_cmc_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    matrix, owners = rng.random((200, 7)), rng.integers(7, size=200)
+    expected = [top_k_accuracy_score(owners, matrix, k=k) for k in range(1, 7)]
+    assert Scores(matrix, owners).cmc()[:6] == pytest.approx(expected)
+
+
+def test_missing_scores_are_not_counted():
+    matrix = np.array([[0.9, 0.1, np.nan], [np.nan] * 3, [0.2, 0.3, 0.8]])
+    summary = Scores(matrix, np.arange(3)).summary()
+    assert (summary["genuine"], summary["impostor"], summary["rank1"], summary["eer"]) == (2, 3, 1, 0)
+
+
+def test_decidability_by_hand():
+    assert decidability(np.array([4.0, 6.0]), np.array([-1.0, 1.0])) == 5
+
+
+def test_intervals_widen_when_errors_gather_in_few_subjects():
+    owners = np.repeat(np.arange(20), 20)
+    widths = []
+    for failing in (np.arange(400) % 10 == 0, owners < 2):
+        matrix = np.random.default_rng(0).random((400, 20))
+        matrix[np.arange(400), owners] = np.where(failing, -1, 2)
+        summary = Scores(matrix, owners).summary()
+        low, high = summary["eer_interval"]
+        assert summary["eer"] == pytest.approx(0.1) and low - 1e-9 <= 0.1 <= high + 1e-9
+        widths.append(high - low)
+    assert widths[0] < 0.01 and widths[1] > 0.2
+
+
+def test_linkability_is_near_0_for_alike_scores_and_1_for_separate_ones():
+    rng = np.random.default_rng(0)
+    first, second = rng.binomial(256, 0.5, (2, 4000))
+    assert d_sys(first, second) < 0.04
+    assert d_sys(first + 200, second) == 1
+    # Half the mated scores share one value with all the others: D is 0 there, and 1 elsewhere.
+    assert d_sys(np.array([0, 0, 1, 1]), np.zeros(4)) == 0.5
+
+
+def test_agreement_counts_equal_bits():
+    assert agreement(np.uint8([[0b1111_0000, 0]]), np.uint8([[0b1111_1111, 1]])).tolist() == [11]
