@@ -59,7 +59,8 @@ def read_yolo(yaml_path: str | os.PathLike[str]) -> YoloSet:
         # Every value stays text, or classes named `no` and `007` would become False and 7.
         config = yaml.load(_text(path), yaml.BaseLoader)
     except yaml.YAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if getattr(error, "problem_mark", None) else ""
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
         raise RevocaError(f"{path}{line}: not valid YAML; correct it") from None
     if not isinstance(config, dict) or not config.get("train"):
         raise RevocaError(f"{path}: no `train` entry; give a YOLO data.yaml with `train` and `names`")
