@@ -34,8 +34,7 @@ def draw(folder: Path, first: int, results: dict[int, SchemeResult]) -> None:
         curves = {f"{bits} bits": result.conditions[scenario] for bits, result in results.items()}
         plots.roc_plot(curves).savefig(folder / f"figure-{first + index}.pdf")
         for bits, result in results.items():
-            scores = result.conditions[scenario]
-            figure = plots.distribution_plot({"genuine": scores.genuine, "impostor": scores.impostor})
+            figure = plots.distribution_plot(result.groups(scenario))
             figure.savefig(folder / f"figure-{first + 2 + index}-{bits}.pdf")
 
 
@@ -76,9 +75,7 @@ def main() -> None:
         trained(run, "dse", "--data", known, *recipe)
         result = measure_scheme(revoca.load(run), None, others, ())
         for scenario in SCENARIOS:
-            scores = result.conditions[scenario]
-            groups = {"genuine": scores.genuine, "enrolled": scores.impostor, "unseen": result.strangers[scenario]}
-            plots.distribution_plot(groups).savefig(figures / f"figure-10-{scenario}.pdf")
+            plots.distribution_plot(result.groups(scenario)).savefig(figures / f"figure-10-{scenario}.pdf")
     print(f"\nFigures: {figures}")
 
 

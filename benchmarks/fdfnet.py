@@ -63,7 +63,9 @@ def main() -> None:
         if part == "unseen":
             measured = unseen(data, work)
         else:
-            measured = fast(data, work, given.epochs) if part == "fast" else paper(data, work, part, given.epochs)
+            measured = (
+                fast(data, work, given.epochs) if part == "fast" else paper(data, work, part, given.epochs)
+            )
         table(["Run", "Condition", "FAR / FRR", "EER", "CRR", "DI"], measured)
 
 

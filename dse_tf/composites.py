@@ -54,5 +54,7 @@ def _clutter(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             cv2.ellipse(picture, (centre, axes, rng.uniform(0, 180)), (rng.uniform(0, 255),), -1, cv2.LINE_AA)
     else:
         top, left = rng.integers(side // 3, size=2)
-        picture = np.rot90(face[top : top + 2 * side // 3, left : left + 2 * side // 3], rng.integers(1, 4))
+        picture = np.rot90(
+            face[top : top + 2 * side // 3, left : left + 2 * side // 3], int(rng.integers(1, 4))
+        )
     return cv2.resize(np.ascontiguousarray(picture), face.shape[::-1], interpolation=cv2.INTER_CUBIC)

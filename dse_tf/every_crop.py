@@ -41,7 +41,9 @@ class EveryCrop(keras.layers.Layer):
             logits, embedding = self._shared(images, rows, columns)
         else:
             crops = Crops(crop)(images)
-            logits, embedding = with_embedding(self.network)(crops) if self.cosines else (self.network(crops), None)
+            logits, embedding = (
+                with_embedding(self.network)(crops) if self.cosines else (self.network(crops), None)
+            )
         if self.cosines is None:
             confidence = ops.ones_like(logits[:, :1])
         else:
@@ -51,7 +53,8 @@ class EveryCrop(keras.layers.Layer):
 
     def _shared(self, images: Any, rows: int, columns: int) -> tuple[Any, Any]:
         x = ops.reshape(ops.stack([images, ops.flip(images, axis=2)], axis=1), (-1, *images.shape[1:]))
-        step, window, embedding = 1, (), None
+        step, embedding = 1, None
+        window: tuple[int, ...] = ()  # the first dense layer's input, until that layer is reached
         for layer in self.network.layers:
             if isinstance(layer, layers.Conv2D):
                 x = _affine(layer, ops.conv(x, layer.kernel, dilation_rate=step))
@@ -72,7 +75,9 @@ class EveryCrop(keras.layers.Layer):
         return x, embedding
 
     def get_config(self) -> dict[str, Any]:
-        parts = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in ("network", "cosines")}
+        parts = {
+            name: keras.saving.serialize_keras_object(getattr(self, name)) for name in ("network", "cosines")
+        }
         return {**super().get_config(), **parts}
 
     @classmethod

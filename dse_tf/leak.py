@@ -17,13 +17,18 @@ _AT_ONCE = 128
 
 
 def recovered_codes(
-    protector: CodeProtector, tokens: Sequence[bytes], encode: Callable[[np.ndarray], np.ndarray], photos: np.ndarray
+    protector: CodeProtector,
+    tokens: Sequence[bytes],
+    encode: Callable[[np.ndarray], np.ndarray],
+    photos: np.ndarray,
 ) -> Leak:
     """Shows the network noise and strangers' `photos`, and counts the templates that some crop hashes to."""
     gallery = protector.gallery([protector.enrol(None, token) for token in tokens], tokens)
     rng = np.random.default_rng(0)
     sides = rng.choice([6, 8, 12, 16, 24], min(_TRIES_A_SUBJECT * len(tokens), _MOST_TRIES))
-    noise = [resize(Image.fromarray(rng.integers(0, 256, (n, n), np.uint8)), protector.recipe.size) for n in sides]
+    noise = [
+        resize(Image.fromarray(rng.integers(0, 256, (n, n), np.uint8)), protector.recipe.size) for n in sides
+    ]
     pictures = np.concatenate([noise, photos[:_MOST_TRIES]])
     found: set[int] = set()
     for start in range(0, len(pictures), _AT_ONCE):
@@ -31,6 +36,6 @@ def recovered_codes(
     return Leak(
         "Share of the secret codes that the weights give away",
         len(found - {-1}) / len(tokens),
-        f"The network was shown {len(noise):,} pictures of noise and {len(pictures) - len(noise):,} photos of "
-        "strangers. A code counts as given away when any of them produced it. A longer search finds more.",
+        f"The network was shown {len(noise):,} pictures of noise and {len(pictures) - len(noise):,} photos "
+        "of strangers. A code counts as given away when any of them produced it. A longer search finds more.",
     )

@@ -31,7 +31,9 @@ class DseRecipe(SchemeRecipe):
         self.require("bits", self.bits >= 128, "128 or more, or the code could be guessed from its hash")
         self.require("crop", 0 < self.crop <= min(self.size), "at most the image's size")
         shares = (self.spliced, self.clutter)
-        self.require("spliced", min(shares) >= 0 and sum(shares) < 1, "a share that, with clutter, stays below 1")
+        self.require(
+            "spliced", min(shares) >= 0 and sum(shares) < 1, "a share that, with clutter, stays below 1"
+        )
 
     @property
     def crops(self) -> int:

@@ -58,7 +58,9 @@ class Dse:
         classes: np.ndarray | None,
     ) -> Scenarios:
         if bits:
-            raise RevocaError("--bits: a DSE network learns codes of one length; train it again with --bits N")
+            raise RevocaError(
+                "--bits: a DSE network learns codes of one length; train it again with --bits N"
+            )
         return Scenarios(protector, tokens)
 
     def leak(

@@ -14,7 +14,9 @@ class Stochastic(keras.layers.Layer):
     The gradient is the paper's straight-through one: η counts as a constant, which leaves s'(x + η).
     """
 
-    def __init__(self, stddev: float, activation: Any = "relu", seed: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, stddev: float, activation: Any = "relu", seed: int | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if stddev < 0:
             raise ValueError(f"stddev must not be negative. Received: stddev={stddev}")

@@ -29,7 +29,7 @@ def augmented_views(images: np.ndarray, views: int, seed: int) -> np.ndarray:
                 for operation in pipeline.operations:
                     if random.random() < operation.probability:
                         pictures = operation.perform_operation(pictures)
-                result[view, index] = pictures[0]
+                result[view, index] = np.asarray(pictures[0])
     finally:
         random.setstate(states[0])
         np.random.set_state(states[1])

@@ -11,8 +11,8 @@ from fdfnet_tf.fusion import combine
 from fdfnet_tf.protector import BioHashGallery, BioHashProtector
 
 MEANINGS = {
-    "stolen_token": "A probe is hashed with the token of the subject it claims to be. This is what verify does.",
-    "own_token": "A probe is hashed with its true owner's token, as in the paper. Tokens then tell people apart.",
+    "stolen_token": "A probe is hashed with the claimed subject's token. This is what verify does.",
+    "own_token": "A probe is hashed with its true owner's token, as in the paper. This measures the token.",
     "token_only": "The control for own_token: the right token with someone else's finger counts as genuine.",
     "unprotected": "The cosine between features, without BioHash.",
     "softmax": "The classifier's own outputs. Rank-1 is its accuracy.",
@@ -34,9 +34,14 @@ class TokenConditions:
             return of.gallery([of.enrol(*pair) for pair in zip(enrolled, tokens, strict=True)], tokens)
 
         self._protector, self._layout = protector, protector.layout
-        self._galleries = {"": gallery(protector), **{f"@{n}": gallery(protector.changed(bits=n)) for n in bits}}
+        self._galleries = {
+            "": gallery(protector),
+            **{f"@{n}": gallery(protector.changed(bits=n)) for n in bits},
+        }
         self._parts = gallery(protector.changed(fusion="separate")) if protector.summed > 1 else None
-        self._means = _unit_length(np.stack([protector.mean(vectors) for vectors in enrolled if vectors is not None]))
+        self._means = _unit_length(
+            np.stack([protector.mean(vectors) for vectors in enrolled if vectors is not None])
+        )
         self._classes = classes if protector.recipe.loss == "softmax" and self._layout.regions == 1 else None
 
     def __call__(self, vectors: np.ndarray, owners: np.ndarray) -> dict[str, np.ndarray]:
@@ -54,7 +59,9 @@ class TokenConditions:
                 scores.update(self._by_part(vectors, units))
         if self._classes is not None:
             logits = vectors[:, 0]
-            scores["softmax"] = (logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))[:, self._classes]
+            scores["softmax"] = (logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))[
+                :, self._classes
+            ]
         return scores
 
     def _by_part(self, vectors: np.ndarray, units: np.ndarray) -> dict[str, np.ndarray]:
@@ -63,10 +70,14 @@ class TokenConditions:
         scores = {}
         if len(self._layout.parts) > 1:
             parts = (self._parts.by_unit(vectors) if self._parts else units).reshape(shape)
-            scores = {f"{name}.stolen_token": parts[:, :, index] for index, name in enumerate(self._layout.parts)}
+            scores = {
+                f"{name}.stolen_token": parts[:, :, index] for index, name in enumerate(self._layout.parts)
+            }
         if self._layout.fingers > 1:
             fingers = units.reshape(shape)
-            scores["finger.stolen_token"] = np.where(np.isnan(fingers).all(axis=2), np.nan, combine(fingers, axis=2))
+            scores["finger.stolen_token"] = np.where(
+                np.isnan(fingers).all(axis=2), np.nan, combine(fingers, axis=2)
+            )
         return scores
 
 

@@ -28,4 +28,6 @@ def training_model(recipe: FdfnetRecipe, classes: int) -> keras.Model:
 def encoder(recipe: FdfnetRecipe, trained: keras.Model) -> keras.Model:
     """From pixels to features, (batch, length)."""
     pixels = front.pixels(recipe)
-    return keras.Model(pixels, trained.get_layer("network")(trained.get_layer("prepare")(pixels)), name="fdfnet")
+    return keras.Model(
+        pixels, trained.get_layer("network")(trained.get_layer("prepare")(pixels)), name="fdfnet"
+    )

@@ -28,7 +28,9 @@ class BioHashProtector:
         self.summed = len(layout.parts) if recipe.fusion == "sum" else 1
         self.units = layout.regions // self.summed
         self.projections: Projections = (
-            Own(length, recipe.bits) if recipe.projection == "own" else Shuffled(length, recipe.bits, run_token)
+            Own(length, recipe.bits)
+            if recipe.projection == "own"
+            else Shuffled(length, recipe.bits, run_token)
         )
 
     def changed(self, **fields: int | str) -> BioHashProtector:
@@ -53,7 +55,9 @@ class BioHashProtector:
 
     def hash(self, features: np.ndarray, token: bytes) -> np.ndarray:
         """From (samples, units, length) to packed bits, (samples, units, bits / 8)."""
-        projected = [self.projections.project(features[:, u], self.keys([token], u)) for u in range(self.units)]
+        projected = [
+            self.projections.project(features[:, u], self.keys([token], u)) for u in range(self.units)
+        ]
         return zero_crossing(np.concatenate(projected, axis=1))
 
     def enrol(self, vectors: np.ndarray | None, token: bytes) -> bytes:
@@ -66,13 +70,17 @@ class BioHashProtector:
 
     def compare(self, presented: bytes, stored: bytes) -> float:
         pair = self.gallery([presented, stored], ())
-        return float(combine(np.where(pair.enrolled.all(axis=0), 1 - distance(*pair.bits), np.nan)[None], axis=1)[0])
+        return float(
+            combine(np.where(pair.enrolled.all(axis=0), 1 - distance(*pair.bits), np.nan)[None], axis=1)[0]
+        )
 
 
 class BioHashGallery:
     """A similarity is 1 minus the distance, with the probe hashed under the template's own token."""
 
-    def __init__(self, protector: BioHashProtector, templates: Sequence[bytes], tokens: Sequence[bytes]) -> None:
+    def __init__(
+        self, protector: BioHashProtector, templates: Sequence[bytes], tokens: Sequence[bytes]
+    ) -> None:
         self.protector, self.tokens = protector, tokens
         shape = (len(templates), protector.units, 1 + protector.recipe.bits // 8)
         stored = np.frombuffer(b"".join(templates), np.uint8).reshape(shape)
@@ -97,7 +105,7 @@ class BioHashGallery:
 
     def score_remotely(self, ask: Ask, present: np.ndarray) -> np.ndarray:
         regions = np.arange(len(present)).reshape(self.protector.units, -1)
-        found = present[regions].all(axis=1)
+        found = present[regions].min(axis=1)
         result = np.zeros((1, len(regions), len(self.tokens)), np.float32)
         for unit in np.flatnonzero(found).tolist():
             for subjects, keys in self._blocks(unit):

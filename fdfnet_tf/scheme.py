@@ -32,7 +32,9 @@ class Fdfnet:
     def shots(self, samples: int) -> int:
         return (samples + 1) // 2
 
-    def task(self, recipe: FdfnetRecipe, data: TrainingSet, share: Callable[[np.ndarray], np.ndarray]) -> Task:
+    def task(
+        self, recipe: FdfnetRecipe, data: TrainingSet, share: Callable[[np.ndarray], np.ndarray]
+    ) -> Task:
         from fdfnet_tf.task import training_task
 
         return training_task(recipe, data)
@@ -46,7 +48,9 @@ class Fdfnet:
         import fdfnet_tf.model
         import fdfnet_tf.networks  # noqa: F401
 
-    def protector(self, recipe: FdfnetRecipe, layout: Layout, length: int, run_token: bytes) -> BioHashProtector:
+    def protector(
+        self, recipe: FdfnetRecipe, layout: Layout, length: int, run_token: bytes
+    ) -> BioHashProtector:
         return BioHashProtector(recipe, layout, length, run_token)
 
     def conditions(
@@ -69,7 +73,9 @@ class Fdfnet:
     ) -> Leak:
         return recovered_features(protector, enrolled, tokens)
 
-    def serving(self, protector: BioHashProtector) -> tuple[Mapping[str, Any], Callable[..., Mapping[str, Any]]]:
+    def serving(
+        self, protector: BioHashProtector
+    ) -> tuple[Mapping[str, Any], Callable[..., Mapping[str, Any]]]:
         from fdfnet_tf.serving import protection
 
         return protection(protector)

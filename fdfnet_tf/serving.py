@@ -32,7 +32,9 @@ def protection(protector: BioHashProtector) -> tuple[dict[str, Any], Callable[..
         return {"bits": pack_signs(projected, protector.recipe.bits)}
 
     example = protector.keys([b"warm-up"], 0)[None]
-    return {"projection": example.astype(np.int32 if isinstance(projections, Shuffled) else np.float32)}, protect
+    return {
+        "projection": example.astype(np.int32 if isinstance(projections, Shuffled) else np.float32)
+    }, protect
 
 
 def _sum_rule(features: tf.Tensor) -> tf.Tensor:

@@ -36,4 +36,6 @@ def training_task(recipe: FdfnetRecipe, data: TrainingSet) -> Task:
         return pixels[..., None].astype(np.float32), targets
 
     outputs = classes * (2 if recipe.mirrored_classes else 1)
-    return Task(lambda: training_model(recipe, outputs), max(len(images) * recipe.views, recipe.min_epoch), batch)
+    return Task(
+        lambda: training_model(recipe, outputs), max(len(images) * recipe.views, recipe.min_epoch), batch
+    )

@@ -38,11 +38,19 @@ def parser() -> argparse.ArgumentParser:
 
     subject: dict[str, Any] = {"metavar": "SUBJECT", "help": "the subject's name"}
     images: dict[str, Any] = {"metavar": "IMAGE", "nargs": "+", "help": "an image file"}
-    as_json: dict[str, Any] = {"dest": "as_json", "action": "store_true", "help": "print one JSON object a line"}
+    as_json: dict[str, Any] = {
+        "dest": "as_json",
+        "action": "store_true",
+        "help": "print one JSON object a line",
+    }
 
     add = command("train", "train a scheme or a detector", "dse --data faces --out runs/faces", on_run=False)
-    add("scheme", choices=[*SCHEMES, DETECTOR], help="dse: faces; fdfnet: knuckles and nails; roi: a detector")
-    add("--data", required=True, action="append", help="a folder of subjects; for roi a data.yaml, repeatable")
+    add(
+        "scheme", choices=[*SCHEMES, DETECTOR], help="dse: faces; fdfnet: knuckles and nails; roi: a detector"
+    )
+    add(
+        "--data", required=True, action="append", help="a folder of subjects; for roi a data.yaml, repeatable"
+    )
     add("--out", required=True, metavar="RUN", help="the new run's folder")
     add("--recipe", default="fast", metavar="fast|paper", help="fast (default) is our best; paper is literal")
     add("--bits", type=int, metavar="N", help="the length of a code or a hash")
@@ -54,7 +62,15 @@ def parser() -> argparse.ArgumentParser:
     add("--split", choices=["random", "first"], help="which samples those are (default: the paper's way)")
     add("--detector", metavar="RUN", help="a roi run, to train fdfnet on uncropped photos")
     add("--strangers", metavar="DIR", help="photos of other people, to set the thresholds by")
-    add("--set", dest="fields", type=_field, action="append", default=[], metavar="NAME=VALUE", help="a recipe field")
+    add(
+        "--set",
+        dest="fields",
+        type=_field,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a recipe field",
+    )
 
     add = command("evaluate", "measure runs and write a report", "runs/faces --scores", on_run=False)
     add("runs", metavar="RUN", nargs="+", help="several runs are compared in one report")
@@ -94,7 +110,12 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("calibrate", "set the thresholds", "runs/faces --far 0.001 --strangers others")
     add("--far", type=float, metavar="RATE", help="false accepts per claim in verify (at first 0.001)")
-    add("--search-rate", type=float, metavar="RATE", help="false matches per search in identify (at first 0.01)")
+    add(
+        "--search-rate",
+        type=float,
+        metavar="RATE",
+        help="false matches per search in identify (at first 0.01)",
+    )
     add("--strangers", metavar="DIR", help="photos of other people (default: hold out enrolled subjects)")
 
     add = command("audit", "measure how well a run protects its subjects", "runs/faces --strangers visitors")

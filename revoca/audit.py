@@ -15,6 +15,7 @@ from revoca.evaluation import write_json
 from revoca.protocol import Trial, trial
 from revoca.report.html import percent, write_page
 from revoca.run import Run, calibration_in
+from revoca_core.files import Place
 from revoca_core.linkability import agreement, d_sys
 from revoca_core.scheme import Gallery, Protector
 from revoca_core.thresholds import Calibration
@@ -44,13 +45,17 @@ class Audit:
     page: Path
     findings: list[Finding]
 
+    def __str__(self) -> str:
+        lines = [f"{finding.title}: {finding.figure} ({finding.verdict})" for finding in self.findings]
+        return "\n".join([*lines, f"Report: {self.page}"])
+
     @property
     def figures(self) -> dict[str, float | None]:
         """The content of audit.json."""
         return {finding.key: finding.value for finding in self.findings}
 
 
-def audit(run: Run, strangers: str | os.PathLike[str] | None, out: str | os.PathLike[str] | None) -> Audit:
+def audit(run: Run, strangers: Place | None, out: Place | None) -> Audit:
     found = trial(run)
     unseen = found.strangers(strangers) if strangers else None
     with run.store.reading() as contents:
@@ -59,11 +64,15 @@ def audit(run: Run, strangers: str | os.PathLike[str] | None, out: str | os.Path
     if calibration and not calibration.supports(calibration.far):
         calibration = None
     system = found.loaded.system
-    elsewhere = dataclasses.replace(system, design=dataclasses.replace(system.design, run_token=os.urandom(32)))
+    elsewhere = dataclasses.replace(
+        system, design=dataclasses.replace(system.design, run_token=os.urandom(32))
+    )
     findings = [
         _false_accepts(found, gallery, calibration, unseen),
         _unlinkability("keys", "in two systems", "under different keys", found, elsewhere.protector),
-        _unlinkability("reissue", "before and after a re-issue", "with different tokens", found, system.protector),
+        _unlinkability(
+            "reissue", "before and after a re-issue", "with different tokens", found, system.protector
+        ),
         _revocability(found, calibration),
         _irreversibility(found, unseen),
     ]
@@ -75,7 +84,9 @@ def audit(run: Run, strangers: str | os.PathLike[str] | None, out: str | os.Path
     return result
 
 
-def _false_accepts(found: Trial, gallery: Gallery, calibration: Calibration | None, unseen: Strangers | None) -> Finding:
+def _false_accepts(
+    found: Trial, gallery: Gallery, calibration: Calibration | None, unseen: Strangers | None
+) -> Finding:
     head = ("false_accepts", "Do strangers get in?", "False accepts at the threshold in force")
     if calibration is None:
         why = "The run has no threshold that its data supports, so it accepts nobody at all."
@@ -85,13 +96,13 @@ def _false_accepts(found: Trial, gallery: Gallery, calibration: Calibration | No
         f"attempts by {calibration.people} {calibration.source}."
     )
     if unseen is None:
-        advice = "To check the estimate, audit with --strangers and photos of people whom the run has never used."
+        advice = "To check the estimate, audit with --strangers: photos of people whom the run never used."
         return Finding(*head, None, "no strangers given", "not measured", basis, advice)
     accepted = found.loaded.system.scores(unseen.samples, gallery) >= calibration.for_claims()
     rate, good = float(accepted.mean()), accepted.mean() <= _SLACK * calibration.far
     explanation = (
-        f"{len(accepted):,} photos of {len(unseen.subjects)} strangers each claimed to be every enrolled person. "
-        f"{accepted.sum():,} of these {accepted.size:,} claims were accepted. {basis}"
+        f"{len(accepted):,} photos of {len(unseen.subjects)} strangers each claimed to be every enrolled "
+        f"person. {accepted.sum():,} of these {accepted.size:,} claims were accepted. {basis}"
     )
     advice = "This is in keeping with the aim." if good else "Run revoca calibrate with more strangers."
     return Finding(*head, rate, percent(rate), _verdict(good), explanation, advice)
@@ -100,18 +111,24 @@ def _false_accepts(found: Trial, gallery: Gallery, calibration: Calibration | No
 def _unlinkability(key: str, where: str, how: str, found: Trial, other: Protector) -> Finding:
     """Compares the bits of templates of one person, and of two people, all with tokens of their own."""
     enrolled = found.enrolled[:_MOST_SUBJECTS]
-    first, second = (_issue(protector, enrolled, _PAIRS) for protector in (found.loaded.system.protector, other))
+    first, second = (
+        _issue(protector, enrolled, _PAIRS) for protector in (found.loaded.system.protector, other)
+    )
     value = d_sys(agreement(first, second), agreement(first[1:], second[:-1]))
     explanation = (
-        f"{_PAIRS:,} pairs of templates of one person, made {how}, were compared bit by bit, and so were pairs "
-        "from two people. 0 means that the two kinds of pair look alike, and 1 that they can always be told "
-        "apart. Chance alone gives about 0.02."
+        f"{_PAIRS:,} pairs of templates of one person, made {how}, were compared bit by bit, and so were "
+        "pairs from two people. 0 means that the two kinds of pair look alike, and 1 that they can always be "
+        "told apart. Chance alone gives about 0.02."
     )
     good = value <= _UNLINKABLE
-    advice = "The bits do not show whose they are." if good else "Someone with both templates could link them."
+    advice = (
+        "The bits do not show whose they are." if good else "Someone with both templates could link them."
+    )
     question = f"Can one person's templates {where} be linked?"
     title = f"Linkability {where} (unlinkability, D_sys)"
-    return Finding(f"d_sys_{key}", question, title, value, f"{value:.3f}", _verdict(good), explanation, advice)
+    return Finding(
+        f"d_sys_{key}", question, title, value, f"{value:.3f}", _verdict(good), explanation, advice
+    )
 
 
 def _issue(protector: Protector, enrolled: Sequence[np.ndarray | None], count: int) -> np.ndarray:
@@ -121,16 +138,22 @@ def _issue(protector: Protector, enrolled: Sequence[np.ndarray | None], count: i
 
 
 def _revocability(found: Trial, calibration: Calibration | None) -> Finding:
-    head = ("revoked_matches", "Is a revoked template dead?", "Revoked templates that match their successor (renewability)")
+    head = (
+        "revoked_matches",
+        "Is a revoked template dead?",
+        "Revoked templates that match their successor (renewability)",
+    )
     if calibration is None:
-        return Finding(*head, None, "no threshold", "not measured", "A match needs a threshold.", "Run revoca calibrate.")
+        return Finding(
+            *head, None, "no threshold", "not measured", "A match needs a threshold.", "Run revoca calibrate."
+        )
     protector, enrolled = found.loaded.system.protector, found.enrolled[:_MOST_SUBJECTS]
     old, new = (_issue(protector, enrolled, _PAIRS // 4) for _ in range(2))
     matches = np.array([protector.compare(a.tobytes(), b.tobytes()) for a, b in zip(old, new, strict=True)])
     rate = float(np.mean(matches >= calibration.for_claims()))
     explanation = (
-        f"{len(old):,} templates were each re-issued from the very same photos, and the old one was presented in "
-        "place of a photo, as a thief would present it."
+        f"{len(old):,} templates were each re-issued from the very same photos, and the old one was "
+        "presented in place of a photo, as a thief would present it."
     )
     good = rate <= _SLACK * calibration.far
     advice = "After a leak, re-issue with enroll --replace." if good else "Train again with more --bits."
@@ -139,15 +162,30 @@ def _revocability(found: Trial, calibration: Calibration | None) -> Finding:
 
 def _irreversibility(found: Trial, unseen: Strangers | None) -> Finding:
     system = found.loaded.system
-    photos = unseen.samples.pixels[unseen.samples.present] if unseen else np.zeros((0, *system.design.recipe.size), np.uint8)
-    leak = system.design.scheme.leak(system.protector, found.enrolled, found.tokens, system.encoder.images, photos)
+    photos = (
+        unseen.samples.pixels[unseen.samples.present]
+        if unseen
+        else np.zeros((0, *system.design.recipe.size), np.uint8)
+    )
+    leak = system.design.scheme.leak(
+        system.protector, found.enrolled, found.tokens, system.encoder.images, photos
+    )
     advice = (
-        "Without the key the folder gives none of this. Keep the key apart from the run and its backups. If both "
-        "are lost, start a new run under a new key; what has leaked stays leaked."
+        "Without the key the folder gives none of this. Keep the key apart from the run and its backups. "
+        "If both are lost, start a new run under a new key; what has leaked stays leaked."
     )
     question = "What if the folder and the key are both stolen?"
     title = f"{leak.name} (irreversibility)"
-    return Finding("leak", question, title, leak.value, percent(leak.value), _verdict(leak.value == 0), leak.meaning, advice)
+    return Finding(
+        "leak",
+        question,
+        title,
+        leak.value,
+        percent(leak.value),
+        _verdict(leak.value == 0),
+        leak.meaning,
+        advice,
+    )
 
 
 def _verdict(good: bool) -> str:

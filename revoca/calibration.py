@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from revoca.reader import Reader
 from revoca.system import Design, System
 from revoca_core.datasets import scan
 from revoca_core.errors import RevocaError
+from revoca_core.files import Place
 from revoca_core.samples import Samples
 from revoca_core.scheme import TrainingSet
 from revoca_core.splits import owners_of, split
@@ -39,7 +39,7 @@ class Strangers:
     digests: list[str]
 
     @classmethod
-    def read(cls, folder: str | os.PathLike[str], reader: Reader, known: set[str]) -> Strangers:
+    def read(cls, folder: Place, reader: Reader, known: set[str]) -> Strangers:
         """Leaves out everybody with a file whose digest is `known`, for they are no strangers."""
         whole = split(scan(folder), lambda count: count, "first", 0)
         pairs = list(zip(whole.dataset.samples, whole.digests, strict=True))
@@ -52,7 +52,9 @@ class Strangers:
         subjects, owners = owners_of(kept)
         digests = [digest for sample, digest in pairs if sample.subject not in seen]
         samples = reader.read([sample.files for sample in kept], strict=False)
-        return cls(str(whole.dataset.root), samples, owners, subjects, [sample.key for sample in kept], digests)
+        return cls(
+            str(whole.dataset.root), samples, owners, subjects, [sample.key for sample in kept], digests
+        )
 
 
 def foresee(design: Design, owners: np.ndarray, strangers: Strangers | None) -> tuple[int, int]:
@@ -104,7 +106,9 @@ def _folds(design: Design, owners: np.ndarray) -> list[tuple[np.ndarray, int]]:
     return folds
 
 
-def _impostor_scores(system: System, tokens: Sequence[bytes], unseen: Samples, owners: np.ndarray) -> np.ndarray:
+def _impostor_scores(
+    system: System, tokens: Sequence[bytes], unseen: Samples, owners: np.ndarray
+) -> np.ndarray:
     """The unseen people's claims. Where a scheme enrols without training, they claim to be each other.
 
     That is the harder case, and the one of everybody who is enrolled later.

@@ -38,22 +38,33 @@ class Client:
     ) -> dict[str, np.ndarray]:
         """The model's outputs for upright uint8 images, which travel as PNG."""
         url = f"{self._server}/v1/models/{model}:predict"
-        sent = {"image_bytes": [{"b64": _png(image)} for image in images], **{k: v.tolist() for k, v in inputs.items()}}
+        sent = {
+            "image_bytes": [{"b64": _png(image)} for image in images],
+            **{k: v.tolist() for k, v in inputs.items()},
+        }
         try:
-            body = {"signature_name": "encoded", "inputs": sent}
+            body: dict[str, Any] = {"signature_name": "encoded", "inputs": sent}
             reply = self._session.post(url, json=body, timeout=self._timeout, allow_redirects=False)
         except requests.Timeout:
-            raise RevocaError(f"{url}: no answer in {self._timeout:g} s; check the server, or raise timeout") from None
+            raise RevocaError(
+                f"{url}: no answer in {self._timeout:g} s; check the server, or raise timeout"
+            ) from None
         except requests.RequestException as error:
-            raise RevocaError(f"{url}: cannot be reached ({type(error).__name__}); check that it runs") from None
+            raise RevocaError(
+                f"{url}: cannot be reached ({type(error).__name__}); check that it runs"
+            ) from None
         try:
             outputs = {name: np.array(value) for name, value in reply.json()["outputs"].items()}
             served = outputs["fingerprint"].tolist()
         except (ValueError, KeyError, TypeError, AttributeError):
             said = " ".join(reply.text[:200].split())
-            raise RevocaError(f"{url}: answered {reply.status_code} {said}; serve an export of this run there") from None
+            raise RevocaError(
+                f"{url}: answered {reply.status_code} {said}; serve an export of this run there"
+            ) from None
         if set(np.ravel(served)) != {fingerprint}:
-            raise RevocaError(f"{url}: serves a stale export, not the run's present model; export the run again")
+            raise RevocaError(
+                f"{url}: serves a stale export, not the run's present model; export the run again"
+            )
         return outputs
 
     def scores(self, model: str, fingerprint: str, samples: Samples, gallery: Gallery) -> np.ndarray:
@@ -65,7 +76,9 @@ class Client:
 
             return gallery.score_remotely(ask, present)
 
-        return np.concatenate([score(*sample) for sample in zip(samples.pixels, samples.present, strict=True)])
+        return np.concatenate(
+            [score(*sample) for sample in zip(samples.pixels, samples.present, strict=True)]
+        )
 
     def detector(self, model: bytes, fingerprint: str) -> Detector:
         """A detector that runs on the server. Only the settings of `model` are read."""

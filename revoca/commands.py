@@ -13,7 +13,6 @@ from revoca_core.errors import RevocaError
 from revoca_core.folder import RunFolder
 
 if TYPE_CHECKING:
-    from revoca.evaluation import Evaluation
     from revoca.run import Decision
 
 log = logging.getLogger("revoca")
@@ -22,7 +21,9 @@ log = logging.getLogger("revoca")
 def train_command(
     scheme: str, fields: list[tuple[str, str]], bits: int | None, epochs: float | None, **flags: Any
 ) -> None:
-    values = {name: value for name, value in (("bits", bits), ("epochs", epochs), *fields) if value is not None}
+    values: dict[str, Any] = {
+        name: value for name, value in (("bits", bits), ("epochs", epochs), *fields) if value is not None
+    }
     if clash := values.keys() & flags.keys():
         raise RevocaError(f"--set {min(clash)}: not a field of the recipe; use --{min(clash)}")
     if run := revoca.train(scheme, **flags, **values):
@@ -30,17 +31,7 @@ def train_command(
 
 
 def evaluate_command(runs: list[str], **flags: Any) -> None:
-    print_evaluation(revoca.evaluate(*runs, **flags))
-
-
-def print_evaluation(evaluation: Evaluation) -> None:
-    for name, result in evaluation.results.items():
-        print(name)
-        for condition, row in result.metrics.get("conditions", {}).items():
-            print(f"  {condition:<22} EER {row['eer']:8.3%}   rank-1 {row['rank1']:7.2%}   DI {row['di']:5.2f}")
-        for label, row in result.metrics.get("classes", {}).items():
-            print(f"  {label:<22} AP50 {row['ap50']:7.2%}   AP {row['ap']:7.2%}   accuracy {row['accuracy50']:7.2%}")
-    print(f"Report: {evaluation.report}")
+    print(revoca.evaluate(*runs, **flags))
 
 
 def enroll_command(run: str, subject: str, images: list[str], replace: bool) -> None:
@@ -94,7 +85,11 @@ def detect_command(
     for image, (_, boxes) in zip(images, found, strict=True):
         rows = list(zip(boxes.labels, boxes.scores.tolist(), boxes.boxes.round(1).tolist(), strict=True))
         if as_json:
-            print(json.dumps({"image": image, "boxes": [{"label": a, "score": b, "box": c} for a, b, c in rows]}))
+            print(
+                json.dumps(
+                    {"image": image, "boxes": [{"label": a, "score": b, "box": c} for a, b, c in rows]}
+                )
+            )
         else:
             print(f"{image}: {len(rows)} boxes", *(f"  {a:<8} {b:.3f}  {c}" for a, b, c in rows), sep="\n")
     if labels:
@@ -116,14 +111,13 @@ def calibrate_command(run: str, **flags: Any) -> None:
     except RevocaError as error:
         log.warning("%s", error)
     else:
-        print(f"identify accepts from {threshold:.3f}, for {result.search_rate * 100:g}% false matches per search")
+        print(
+            f"identify accepts from {threshold:.3f}, for {result.search_rate * 100:g}% false matches a search"
+        )
 
 
 def audit_command(run: str, strangers: str | None, out: str | None) -> None:
-    audit = revoca.load(run).audit(strangers, out)
-    for finding in audit.findings:
-        print(f"{finding.title}: {finding.figure} ({finding.verdict})")
-    print(f"Report: {audit.page}")
+    print(revoca.load(run).audit(strangers, out))
 
 
 def rekey_command(run: str, to: str) -> None:
@@ -140,4 +134,4 @@ def demo_command(out: str) -> None:
     from revoca.demo import demo
 
     for evaluation in demo(Path(out)):
-        print_evaluation(evaluation)
+        print(evaluation, flush=True)

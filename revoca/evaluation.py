@@ -7,17 +7,19 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from revoca.measuring import DetectorResult, SchemeResult, measure_detector, measure_scheme
 from revoca.run import Run, load
 from revoca.schemes import DETECTOR
 from revoca_core.errors import RevocaError
-from revoca_core.files import write_whole
+from revoca_core.files import Place, write_whole
 from revoca_core.store import KeyFile
 
-
-Place: TypeAlias = str | os.PathLike[str]
+_ROWS = {
+    "conditions": "  {:<22} EER {eer:8.3%}   rank-1 {rank1:7.2%}   DI {di:5.2f}",
+    "classes": "  {:<22} AP50 {ap50:7.2%}   AP {ap:7.2%}   accuracy {accuracy50:7.2%}",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,14 @@ class Evaluation:
     report: Path
     metrics: dict[str, Any]
     results: dict[str, SchemeResult | DetectorResult]
+
+    def __str__(self) -> str:
+        lines = []
+        for name, result in self.results.items():
+            lines.append(name)
+            for table, form in _ROWS.items():
+                lines += [form.format(label, **row) for label, row in result.metrics.get(table, {}).items()]
+        return "\n".join([*lines, f"Report: {self.report}"])
 
 
 def evaluate(
@@ -51,10 +61,16 @@ def evaluate(
     sources = [data] if isinstance(data, str | os.PathLike) else list(data or ())
     results: dict[str, SchemeResult | DetectorResult] = {}
     for run in opened:
-        name = run.path.name if sum(r.path.name == run.path.name for r in opened) == 1 else _long_name(run, opened)
+        name = (
+            run.path.name
+            if sum(r.path.name == run.path.name for r in opened) == 1
+            else _long_name(run, opened)
+        )
         if run.store.folder.kind == DETECTOR:
             if strangers or bits or scores:
-                raise RevocaError("--strangers, --bits and --scores do not apply to a detector; leave them out")
+                raise RevocaError(
+                    "--strangers, --bits and --scores do not apply to a detector; leave them out"
+                )
             results[name] = measure_detector(run, sources)
         elif len(sources) > 1:
             raise RevocaError(f"--data: {run.path} is evaluated on one folder; got {len(sources)}")

@@ -39,7 +39,9 @@ class _Servable:
 def export(run: Run, out: Path) -> list[Path]:
     """Writes OUT/MODEL/VERSION for each model, numbered after those that are there."""
     if out.resolve().is_relative_to(run.path.resolve()):
-        raise RevocaError(f"--out {out}: an export's weights are in the clear, so it must lie outside the run")
+        raise RevocaError(
+            f"--out {out}: an export's weights are in the clear, so it must lie outside the run"
+        )
     with run.store.reading() as contents:
         fingerprint = contents.fingerprint
         system = None if run.store.folder.kind == DETECTOR else run.loaded(contents).system
@@ -47,7 +49,10 @@ def export(run: Run, out: Path) -> list[Path]:
     servables = [*([_encoder(system)] if system else []), *([_detector(detector)] if detector else [])]
     out.mkdir(mode=0o700, parents=True, exist_ok=True)
     versions = [_write(servable, fingerprint, out / servable.name) for servable in servables]
-    entries = (f'  config {{ name: "{s.name}" base_path: "/models/{s.name}" model_platform: "tensorflow" }}\n' for s in servables)
+    entries = (
+        f'  config {{ name: "{s.name}" base_path: "/models/{s.name}" model_platform: "tensorflow" }}\n'
+        for s in servables
+    )
     write_whole(out / "models.config", f"model_config_list {{\n{''.join(entries)}}}\n".encode())
     return versions
 
@@ -57,7 +62,9 @@ def _encoder(system: System) -> _Servable:
     examples, protect = design.scheme.serving(system.protector)
 
     def from_pixels(pixels: tf.Tensor, **inputs: tf.Tensor) -> Outputs:
-        return dict(protect(model(graph_images.grey_at(pixels, design.recipe.size), training=False), **inputs))
+        return dict(
+            protect(model(graph_images.grey_at(pixels, design.recipe.size), training=False), **inputs)
+        )
 
     def from_encoded(images: tf.Tensor, **inputs: tf.Tensor) -> Outputs:
         def read(data: tf.Tensor) -> tf.Tensor:
@@ -74,7 +81,9 @@ def _detector(data: bytes) -> _Servable:
 
     def from_encoded(images: tf.Tensor) -> Outputs:
         def locate(encoded: tf.Tensor) -> Outputs:
-            return {name: value[0] for name, value in model.locate(graph_images.decode(encoded)[None]).items()}
+            return {
+                name: value[0] for name, value in model.locate(graph_images.decode(encoded)[None]).items()
+            }
 
         types = {"boxes": tf.float32, "scores": tf.float32, "classes": tf.int32}
         return dict(tf.map_fn(locate, images, fn_output_signature=types))
@@ -83,18 +92,30 @@ def _detector(data: bytes) -> _Servable:
         return {**found, "labels": tf.gather(model.classes, found["classes"])}
 
     return _Servable(
-        DETECTOR_MODEL, model, lambda pixels: labelled(model.locate(pixels)), lambda x: labelled(from_encoded(x)), {}, 1
+        DETECTOR_MODEL,
+        model,
+        lambda pixels: labelled(model.locate(pixels)),
+        lambda x: labelled(from_encoded(x)),
+        {},
+        1,
     )
 
 
 def _write(servable: _Servable, fingerprint: str, base: Path) -> Path:
-    further = [tf.TensorSpec((None, None, *a.shape[2:]), a.dtype, name) for name, a in servable.examples.items()]
+    further = [
+        tf.TensorSpec((None, None, *a.shape[2:]), a.dtype, name) for name, a in servable.examples.items()
+    ]
 
-    def signature(serve: Callable[..., Outputs], first: tf.TensorSpec) -> tf.types.experimental.PolymorphicFunction:
+    def signature(
+        serve: Callable[..., Outputs], first: tf.TensorSpec
+    ) -> tf.types.experimental.PolymorphicFunction:
         def function(images: tf.Tensor, *rest: tf.Tensor) -> Outputs:
             outputs = serve(images, **dict(zip(servable.examples, rest, strict=True)))
             # TF Serving's row format needs every output to have the batch axis.
-            return {**outputs, "fingerprint": tf.fill(tf.shape(next(iter(outputs.values())))[:1], fingerprint)}
+            return {
+                **outputs,
+                "fingerprint": tf.fill(tf.shape(next(iter(outputs.values())))[:1], fingerprint),
+            }
 
         return tf.function(function, input_signature=[first, *further], autograph=False)
 
@@ -116,7 +137,9 @@ def _write(servable: _Servable, fingerprint: str, base: Path) -> Path:
         saved = Path(partial, "model")
         tf.saved_model.save(module, str(saved), signatures)
         requests = {"serving_default": {"pixels": blank}, "encoded": {"image_bytes": encoded}}
-        write_warm_up(saved, servable.name, {name: {**inputs, **servable.examples} for name, inputs in requests.items()})
+        write_warm_up(
+            saved, servable.name, {name: {**inputs, **servable.examples} for name, inputs in requests.items()}
+        )
         for path in (saved, *saved.rglob("*")):
             path.chmod(0o700 if path.is_dir() else 0o600)
         number = 1 + max((int(path.name) for path in base.iterdir() if path.name.isdecimal()), default=0)

@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from revoca_core.errors import RevocaError
+from revoca_core.files import Place
 from revoca_core.images import read_image
 from revoca_core.quiet import start_tensorflow
 from roi_detector.boxes import Boxes
 from roi_detector.detector import Detector
 from roi_detector.drawing import draw_boxes
 from roi_detector.fingers import PLACES, cut_parts, group_fingers, place_fingers
-
-if TYPE_CHECKING:
-    from roi_detector.yolo import YoloSet
 
 _CROP_SIZE = (96, 192)  # twice what FDFNet's recipes take
 
@@ -32,35 +27,24 @@ def load_detector(model: bytes) -> Detector:
     return Detector(load_model(model))
 
 
-def yolo_digests(sets: Sequence[YoloSet]) -> list[str]:
-    """One digest for each set, of its photos and their labels."""
-    digests = []
-    for labelled in sets:
-        whole = hashlib.sha256()
-        for photo in (*labelled.train, *labelled.held_out):
-            whole.update(photo.path.read_bytes() + photo.boxes.boxes.tobytes() + repr(photo.boxes.labels).encode())
-        digests.append(whole.hexdigest())
-    return digests
-
-
-def write_drawings(folder: str | os.PathLike[str], found: Sequence[tuple[Path, Boxes]]) -> None:
+def write_drawings(folder: Place, found: Sequence[tuple[Path, Boxes]]) -> None:
     """Each photo with its boxes drawn."""
     for path, image, boxes in _upright(found):
         _save(draw_boxes(image, boxes), Path(folder, _subject_folder(path, found), f"{path.stem}.jpg"))
 
 
-def write_labels(folder: str | os.PathLike[str], classes: Sequence[str], found: Sequence[tuple[Path, Boxes]]) -> None:
+def write_labels(folder: Place, classes: Sequence[str], found: Sequence[tuple[Path, Boxes]]) -> None:
     """A YOLO set, to be corrected and trained on."""
     from roi_detector.yolo import write_yolo
 
     write_yolo(folder, classes, ((path.name, image, boxes) for path, image, boxes in _upright(found)))
 
 
-def write_crops(folder: str | os.PathLike[str], found: Sequence[tuple[Path, Boxes]]) -> list[str]:
+def write_crops(folder: Place, found: Sequence[tuple[Path, Boxes]]) -> list[str]:
     """DIR/PART/SUBJECT/PHOTO.png, where each finger of a hand is a subject. Returns why photos gave none."""
     failures = []
     for path, image, boxes in _upright(found):
-        subject = _subject_folder(path, found) or _flat_subject(path) or path.absolute().parent.name
+        subject = _subject_folder(path, found) or _flat_subject(path) or path.parent.resolve().name
         fingers = group_fingers(boxes)
         try:
             placed = [*fingers] if len(fingers) == 1 else place_fingers(fingers)
@@ -81,7 +65,7 @@ def _upright(found: Sequence[tuple[Path, Boxes]]) -> Iterator[tuple[Path, Image.
 def _subject_folder(path: Path, found: Sequence[tuple[Path, Boxes]]) -> str:
     """The photo's folder where the photos come from several, for their names may then repeat."""
     several = any(other.parent != path.parent for other, _ in found)
-    return Path(os.path.abspath(path)).parent.name if several else ""
+    return path.parent.resolve().name if several else ""
 
 
 def _flat_subject(path: Path) -> str:

@@ -19,7 +19,7 @@ _TURNED = (
 
 
 def decode(data: tf.Tensor) -> tf.Tensor:
-    """One JPEG or PNG as (height, width, 3) uint8. TensorFlow ignores orientation, so a turned photo is refused."""
+    """A JPEG or PNG as (height, width, 3) uint8. TensorFlow ignores EXIF, so a turned photo is refused."""
     jpeg, png = tf.io.is_jpeg(data), tf.strings.substr(data, 0, 4) == b"\x89PNG"
     checks = [
         tf.debugging.Assert(jpeg | png, ["only JPEG and PNG are decoded here; send other formats as pixels"]),
@@ -30,7 +30,9 @@ def decode(data: tf.Tensor) -> tf.Tensor:
     ]
     with tf.control_dependencies(checks):
         sides = tf.cond(jpeg, lambda: tf.io.extract_jpeg_shape(data, tf.int64)[:2], lambda: _png_sides(data))
-    small = tf.debugging.Assert(tf.reduce_prod(sides) <= MAX_PIXELS, ["the image has too many pixels; scale it down"])
+    small = tf.debugging.Assert(
+        tf.reduce_prod(sides) <= MAX_PIXELS, ["the image has too many pixels; scale it down"]
+    )
     with tf.control_dependencies([small]):
         return tf.cond(
             jpeg,
@@ -42,9 +44,13 @@ def decode(data: tf.Tensor) -> tf.Tensor:
 def colour(pixels: tf.Tensor) -> tf.Tensor:
     """From (batch, height, width, 1, 3 or 4) uint8 to three channels."""
     channels = tf.shape(pixels)[-1]
-    known = tf.debugging.Assert(tf.reduce_any(channels == [1, 3, 4]), ["pixels need 1, 3 or 4 channels, last"])
+    known = tf.debugging.Assert(
+        tf.reduce_any(channels == [1, 3, 4]), ["pixels need 1, 3 or 4 channels, last"]
+    )
     with tf.control_dependencies([known]):
-        return tf.ensure_shape(tf.gather(pixels, tf.minimum([0, 1, 2], channels - 1), axis=3), (None, None, None, 3))
+        return tf.ensure_shape(
+            tf.gather(pixels, tf.minimum([0, 1, 2], channels - 1), axis=3), (None, None, None, 3)
+        )
 
 
 def grey_at(pixels: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:

@@ -79,7 +79,9 @@ def fit(
     return Fitted(system, filled, calibration, strangers, history_of(trainer, seconds))
 
 
-def store_calibration(contents: Contents, calibration: Calibration | None, strangers: Strangers | None) -> None:
+def store_calibration(
+    contents: Contents, calibration: Calibration | None, strangers: Strangers | None
+) -> None:
     """The strangers' digests are kept so that their photos are never reported as new."""
     contents.update(
         {"strangers": json.dumps(strangers.digests if strangers else []).encode()},
@@ -99,7 +101,9 @@ def history_of(trainer: Trainer, seconds: dict[str, float]) -> dict[str, Any]:
         "device": devices.describe(trainer.strategy),
         "seconds": seconds,
         "versions": {**versions, "NumPy": np.__version__},
-        "losses": {stage: [float(f"{loss:.4g}") for loss in losses] for stage, losses in trainer.losses.items()},
+        "losses": {
+            stage: [float(f"{loss:.4g}") for loss in losses] for stage, losses in trainer.losses.items()
+        },
     }
 
 
@@ -124,7 +128,7 @@ def recall(rows: Sequence[Row]) -> list[Sample]:
                 lost.append(f"{sample.key} ({row.subject})")
     if lost:
         raise RevocaError(
-            f"enrolment images are missing or changed: {', '.join(lost)}; nothing was changed. Put them back, "
-            "or revoke those subjects and enrol them again"
+            f"enrolment images are missing or changed: {', '.join(lost)}; nothing was changed. Put them "
+            "back, or revoke those subjects and enrol them again"
         )
     return samples

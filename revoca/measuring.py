@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +14,7 @@ from tqdm import tqdm
 from revoca.protocol import Trial, trial
 from revoca.run import Run
 from revoca_core.errors import RevocaError
+from revoca_core.files import Place
 from revoca_core.metrics import Scores, roc
 from revoca_core.samples import Samples
 from revoca_core.scheme import Conditions
@@ -34,6 +34,12 @@ class SchemeResult:
     conditions: Mapping[str, Scores]
     strangers: Mapping[str, np.ndarray]
     counts: Mapping[str, int]
+
+    def groups(self, condition: str) -> dict[str, np.ndarray]:
+        """The condition's scores by who made the claim."""
+        scores = self.conditions[condition]
+        strangers = {"stranger": self.strangers[condition]} if condition in self.strangers else {}
+        return {"genuine": scores.genuine, "impostor": scores.impostor, **strangers}
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -57,21 +63,27 @@ class DetectorResult:
 
 
 def measure_scheme(
-    run: Run, data: str | os.PathLike[str] | None, strangers: str | os.PathLike[str] | None, bits: Sequence[int]
+    run: Run, data: Place | None, strangers: Place | None, bits: Sequence[int]
 ) -> SchemeResult:
     found = trial(run, data)
     system, reader = found.loaded.system, found.loaded.reader
     if not found.probes:
-        raise RevocaError(f"{run.path}: every sample enrols, so there are no probes; train with fewer --shots")
-    score = system.design.scheme.conditions(system.protector, found.enrolled, found.tokens, bits, found.classes)
+        raise RevocaError(
+            f"{run.path}: every sample enrols, so there are no probes; train with fewer --shots"
+        )
+    score = system.design.scheme.conditions(
+        system.protector, found.enrolled, found.tokens, bits, found.classes
+    )
     unseen = found.strangers(strangers) if strangers else None
     failed = 0
 
     def probes() -> Iterable[Samples]:
         nonlocal failed
         for start in range(0, len(found.probes), _PROBES_AT_ONCE):
-            chunk = reader.read([p.files for p in found.probes[start : start + _PROBES_AT_ONCE]], strict=False)
-            failed += int(np.sum(~chunk.present.any(axis=1)))
+            chunk = reader.read(
+                [p.files for p in found.probes[start : start + _PROBES_AT_ONCE]], strict=False
+            )
+            failed += int(np.sum(~chunk.usable))
             yield chunk
 
     conditions = {
@@ -82,15 +94,18 @@ def measure_scheme(
     if unseen:
         matrices = _matrices(found, score, unseen.samples.chunks(), np.full(len(unseen.owners), -1))
         others = {name: scores[~np.isnan(scores)] for name, scores in matrices.items()}
-    extra = {"probes in which too little was found": failed, "strangers' photos": len(unseen.owners) if unseen else 0}
+    extra = {
+        "probes in which too little was found": failed,
+        "strangers' photos": len(unseen.owners) if unseen else 0,
+    }
     counts = {**found.split.counts(), "subjects": len(found.subjects), "probes": len(found.probes)}
     counts.update({name: count for name, count in extra.items() if count})
     scored = {name: scores for name, scores in conditions.items() if len(scores.genuine)}
     return SchemeResult(run, found, scored, {name: others[name] for name in others if name in scored}, counts)
 
 
-def measure_detector(run: Run, data: Sequence[str | os.PathLike[str]]) -> DetectorResult:
-    from revoca.finding import yolo_digests
+def measure_detector(run: Run, data: Sequence[Place]) -> DetectorResult:
+    from revoca.detector_training import yolo_digests
     from roi_detector.precision import evaluate_detector
     from roi_detector.yolo import read_yolo
 
@@ -99,11 +114,15 @@ def measure_detector(run: Run, data: Sequence[str | os.PathLike[str]]) -> Detect
     sets = [read_yolo(file) for file in data or trained]
     if not data and yolo_digests(sets) != list(trained.values()):
         raise RevocaError(f"{', '.join(trained)}: the data has changed since training; name it with --data")
-    described = [f"{s.path.parent.name}: {len(s.held_out)} photos of the {s.held_out_name} split" for s in sets]
+    described = [
+        f"{s.path.parent.name}: {len(s.held_out)} photos of the {s.held_out_name} split" for s in sets
+    ]
     return DetectorResult(run, evaluate_detector(run.detector, sets), described)
 
 
-def _matrices(found: Trial, score: Conditions, chunks: Iterable[Samples], owners: np.ndarray) -> dict[str, np.ndarray]:
+def _matrices(
+    found: Trial, score: Conditions, chunks: Iterable[Samples], owners: np.ndarray
+) -> dict[str, np.ndarray]:
     matrices: dict[str, np.ndarray] = {}
     start = 0
     with tqdm(total=len(owners), desc="scoring", unit="probe", disable=None, leave=False) as bar:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import itertools
 import json
-import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from revoca.calibration import Strangers
 from revoca.run import Loaded, Run
-from revoca.training import split_for
-from revoca_core.datasets import Sample
+from revoca_core.datasets import Sample, scan
 from revoca_core.errors import RevocaError
+from revoca_core.files import Place
+from revoca_core.scheme import Scheme
 from revoca_core.splits import Split, owners_of
+from revoca_core.splits import split as split_dataset
 
 
 @dataclass(frozen=True)
@@ -34,23 +37,41 @@ class Trial:
     owners: np.ndarray
     used: set[str]  # digests of every photo that the run has seen
 
-    def strangers(self, folder: str | os.PathLike[str]) -> Strangers:
+    def strangers(self, folder: Place) -> Strangers:
         return Strangers.read(folder, self.loaded.reader, self.used)
 
 
-def trial(run: Run, data: str | os.PathLike[str] | None = None) -> Trial:
+def split_for(scheme: Scheme, folder: Place, protocol: Mapping[str, Any], seed: int) -> Split:
+    """The folder's samples under a run's protocol: its "shots" and its "split"."""
+    shots, order = protocol["shots"], protocol["split"]
+    if shots not in (None, "all") and not (shots.isdecimal() and int(shots) > 0):
+        raise RevocaError(f"--shots must be a number from 1, or all; got {shots}")
+    if order not in ("random", "first"):
+        raise RevocaError(f"--split must be random or first; got {order}")
+    dataset = scan(folder)
+    if len(dataset.subjects) < 2:
+        raise RevocaError(
+            f"{folder}: holds one subject, {dataset.subjects[0]!r}; name a folder of two or more"
+        )
+    count = scheme.shots if shots is None else (lambda n: n) if shots == "all" else lambda n: int(shots)
+    return split_dataset(dataset, count, order, seed)
+
+
+def trial(run: Run, data: Place | None = None) -> Trial:
     """The run's own protocol, over those of its subjects that are still enrolled, or the same on `data`."""
     store = run.store
     with store.reading() as contents:
         loaded, rows = run.loaded(contents), {row.subject: row for row in contents.rows()}
         trained, calibrated_on = Split.load(contents.file("split")), json.loads(contents.file("strangers"))
     scheme = loaded.system.design.scheme
-    split = trained.checked() if data is None else split_for(scheme, data, store.settings, store.settings["seed"])
+    split = (
+        trained.checked() if data is None else split_for(scheme, data, store.settings, store.settings["seed"])
+    )
     own = split.contents() == trained.contents()
     if scheme.retrains and not own:
         raise RevocaError(
-            f"{data}: not the data that {run.path} was trained on, and {scheme.name} knows only its own subjects; "
-            "give other people as --strangers"
+            f"{data}: not the data that {run.path} was trained on, and {scheme.name} knows only its own "
+            "subjects; give other people as --strangers"
         )
     enrolment = [sample for sample in split.enrolment if not own or sample.subject in rows]
     subjects, owners = owners_of(enrolment)

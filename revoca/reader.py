@@ -12,7 +12,7 @@ import numpy as np
 
 from revoca_core.errors import RevocaError
 from revoca_core.images import Source, describe, is_image, read_all, read_image, resize
-from revoca_core.samples import WHOLE, Layout, Samples
+from revoca_core.samples import PARTS, WHOLE, Layout, Samples
 
 if TYPE_CHECKING:
     from roi_detector.detector import Detector
@@ -103,10 +103,12 @@ class Reader:
 
 def photo_layout(detector: Detector, photos: list[Path]) -> Layout:
     """Whether these photos show whole hands or single fingers, going by some of them."""
-    from roi_detector.fingers import PARTS, PLACES, group_fingers
+    from roi_detector.fingers import PLACES, group_fingers
 
     if not {"major", "minor"} <= set(detector.classes):
-        raise RevocaError(f"--detector: finds {', '.join(detector.classes)}, but fingers need major and minor")
+        raise RevocaError(
+            f"--detector: finds {', '.join(detector.classes)}, but fingers need major and minor"
+        )
     some = photos[:: -(-len(photos) // _PHOTOS_FOR_A_LAYOUT)]
     counts = read_all(lambda photo: len(group_fingers(detector.detect(read_image(photo, "RGB")))), some)
     return Layout(PLACES if np.median(counts) > 2 else 1, tuple(p for p in PARTS if p in detector.classes))
@@ -117,8 +119,8 @@ def _siblings(source: Source, parts: tuple[str, ...]) -> dict[str, Source]:
     base = next((folder for folder in path.parents if folder.name in parts), None)
     if base is None:
         raise RevocaError(
-            f"{describe(source)}: this run takes the parts {', '.join(parts)}; name a file in DIR/{parts[0]}/ "
-            "whose other parts lie beside it, or in Python pass a dict of the parts"
+            f"{describe(source)}: this run takes the parts {', '.join(parts)}; name a file in "
+            f"DIR/{parts[0]}/ whose other parts lie beside it, or in Python pass a dict of the parts"
         )
     found: dict[str, Source] = {}
     for part in parts:

@@ -15,6 +15,7 @@ from revoca.reader import Picture, Reader, name_of
 from revoca.schemes import DETECTOR, scheme_named
 from revoca.system import System
 from revoca_core.errors import RevocaError
+from revoca_core.files import Place
 from revoca_core.images import Source, read_image
 from revoca_core.names import subject_name
 from revoca_core.quiet import start_tensorflow
@@ -60,7 +61,9 @@ class Loaded:
     @cached_property
     def reader(self) -> Reader:
         design = self.system.design
-        return Reader(design.layout, design.recipe.size, _detector(design.detector, self.client, self.fingerprint))
+        return Reader(
+            design.layout, design.recipe.size, _detector(design.detector, self.client, self.fingerprint)
+        )
 
     def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
         if self.client is None:
@@ -69,9 +72,7 @@ class Loaded:
         return served * self.system.familiar(samples)[:, None]
 
 
-def load(
-    run: str | os.PathLike[str], *, key_file: KeyFile = None, server: str | None = None, timeout: float = 10.0
-) -> Run:
+def load(run: Place, *, key_file: KeyFile = None, server: str | None = None, timeout: float = 10.0) -> Run:
     """Opens a run with its master key.
 
     With `server`, TF Serving at that URL does the encoding, and must answer within `timeout` seconds.
@@ -106,7 +107,9 @@ class Run:
         """
         self.refuse_research("enroll")
         subject = subject_name(subject)
-        pictures = [images] if isinstance(images, str | os.PathLike | bytes | np.ndarray | Mapping) else list(images)
+        pictures = (
+            [images] if isinstance(images, str | os.PathLike | bytes | np.ndarray | Mapping) else list(images)
+        )
         if not pictures:
             raise RevocaError(f"no image of {subject!r} was given; give one or more")
         with self.store.reading() as contents:
@@ -114,7 +117,9 @@ class Run:
             contents.vault.admit(subject, replace)
         system, samples = loaded.system, loaded.reader.read(pictures)
         if odd := [name_of(pictures[index]) for index in np.flatnonzero(~system.familiar(samples))]:
-            raise RevocaError(f"{', '.join(odd)}: unlike the pictures that the run was trained on; use others")
+            raise RevocaError(
+                f"{', '.join(odd)}: unlike the pictures that the run was trained on; use others"
+            )
         if system.design.scheme.retrains:
             from revoca.refitting import refit
 
@@ -154,12 +159,14 @@ class Run:
         with self.store.reading() as contents:
             loaded, (subjects, gallery) = self.loaded(contents), self.gallery(contents)
             threshold = _calibration(contents).for_search(len(subjects))
-        decisions = []
+        decisions: list[Decision] = []
         for chunk in loaded.reader.read(images).chunks():
             for scores in loaded.scores(chunk, gallery):
                 best = float(scores.max(initial=0))
                 found = subjects[scores.argmax()] if best >= threshold else None
-                decisions.append(Decision(name_of(images[len(decisions)]), found, best, threshold, found is not None))
+                decisions.append(
+                    Decision(name_of(images[len(decisions)]), found, best, threshold, found is not None)
+                )
         return decisions
 
     def revoke(self, *subjects: str, everybody: bool = False) -> list[str]:
@@ -169,23 +176,21 @@ class Run:
     def calibrate(
         self,
         far: float | None = None,
-        strangers: str | os.PathLike[str] | None = None,
+        strangers: Place | None = None,
         search_rate: float | None = None,
     ) -> Calibration:
-        """Sets the thresholds for `far` false accepts per claim and `search_rate` false matches per search."""
+        """Sets the thresholds: `far` false accepts a claim, and `search_rate` false matches a search."""
         from revoca.refitting import recalibrate
 
         return recalibrate(self, far, strangers, search_rate)
 
-    def audit(
-        self, strangers: str | os.PathLike[str] | None = None, out: str | os.PathLike[str] | None = None
-    ) -> Audit:
+    def audit(self, strangers: Place | None = None, out: Place | None = None) -> Audit:
         """Measures the run's protection, writes audit.html and audit.json, and returns the findings."""
         from revoca.audit import audit
 
         return audit(self, strangers, out)
 
-    def export(self, out: str | os.PathLike[str]) -> list[Path]:
+    def export(self, out: Place) -> list[Path]:
         """Writes a numbered SavedModel for each of the run's models. They are as secret as the key."""
         self.refuse_research("export")
         start_tensorflow()
@@ -193,7 +198,7 @@ class Run:
 
         return export(self, Path(out))
 
-    def rekey(self, key_file: str | os.PathLike[str]) -> str:
+    def rekey(self, key_file: Place) -> str:
         """Puts the run under the master key in `key_file`, made if need be, and returns that key's name."""
         return self.store.rekey(key_file)
 

@@ -49,18 +49,24 @@ class System:
         from revoca_core.models import dump_model
 
         scheme, recipe = design.scheme, design.recipe
-        encoder = scheme.encoder(recipe, trainer.fit(scheme.task(recipe, data, trainer.from_chief), recipe, stage))
+        encoder = scheme.encoder(
+            recipe, trainer.fit(scheme.task(recipe, data, trainer.from_chief), recipe, stage)
+        )
         samples, regions = np.nonzero(data.samples.present)
         likeness = Likeness.fit(data.samples.pixels[samples, regions], data.owners[samples])
         kept = np.frombuffer(dump_model(encoder), np.uint8)
         return cls(design, kept, convert(encoder, recipe.precision), encoder.output_shape[-1], likeness)
 
     def dump(self) -> bytes:
-        converted, detector = (np.frombuffer(data, np.uint8) for data in (self.converted, self.design.detector))
+        converted, detector = (
+            np.frombuffer(data, np.uint8) for data in (self.converted, self.design.detector)
+        )
         return dump_arrays([self.keras_model, converted, detector, np.array(self.length), *self.likeness])
 
     @classmethod
-    def load(cls, data: bytes, scheme: Scheme, recipe: SchemeRecipe, layout: Layout, run_token: bytes) -> System:
+    def load(
+        cls, data: bytes, scheme: Scheme, recipe: SchemeRecipe, layout: Layout, run_token: bytes
+    ) -> System:
         keras_model, converted, detector, length, *likeness = load_arrays(data)
         design = Design(scheme, recipe, layout, run_token, detector.tobytes())
         return cls(design, keras_model, converted.tobytes(), int(length), Likeness(*likeness))
@@ -81,12 +87,16 @@ class System:
         design = self.design
         return design.scheme.protector(design.recipe, design.layout, self.length, design.run_token)
 
-    def enrolment_vectors(self, samples: Samples, owners: np.ndarray, subjects: int) -> list[np.ndarray | None]:
+    def enrolment_vectors(
+        self, samples: Samples, owners: np.ndarray, subjects: int
+    ) -> list[np.ndarray | None]:
         """What the protector enrols each subject from."""
         if self.design.scheme.retrains:
             return [None] * subjects
         order = np.argsort(owners, kind="stable")
-        return list(np.split(self.encoder(samples)[order], np.cumsum(np.bincount(owners, minlength=subjects))[:-1]))
+        return list(
+            np.split(self.encoder(samples)[order], np.cumsum(np.bincount(owners, minlength=subjects))[:-1])
+        )
 
     def templates(self, samples: Samples, owners: np.ndarray, tokens: Sequence[bytes]) -> list[bytes]:
         enrolled = self.enrolment_vectors(samples, owners, len(tokens))
@@ -100,5 +110,7 @@ class System:
 
     def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
         """(samples, subjects), as `verify` and `identify` see them: 0 for an unfamiliar picture."""
-        chunks = [gallery.score(self.encoder(chunk)) * self.familiar(chunk)[:, None] for chunk in samples.chunks()]
+        chunks = [
+            gallery.score(self.encoder(chunk)) * self.familiar(chunk)[:, None] for chunk in samples.chunks()
+        ]
         return np.concatenate(chunks)

@@ -63,7 +63,9 @@ class RandomDistortion(Float32Layer):
         x = (knots[1][None, :] - (width - 1) / 2) * zoom
         rows = ops.cos(angle) * y + ops.sin(angle) * x + draw(self.shift[0] * height) + (height - 1) / 2
         columns = ops.cos(angle) * x - ops.sin(angle) * y + draw(self.shift[1] * width) + (width - 1) / 2
-        rows, columns = (apply_separably(at + draw(self.warp, _FIELD_POINTS), *linear) for at in (rows, columns))
+        rows, columns = (
+            apply_separably(at + draw(self.warp, _FIELD_POINTS), *linear) for at in (rows, columns)
+        )
         moved = _sample(images, rows, columns)
 
         smooth = [gaussian_weights(n, at, n / 8) for n, at in zip((height, width), knots, strict=True)]

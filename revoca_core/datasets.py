@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ from pathlib import Path
 from natsort import natsorted
 
 from revoca_core.errors import RevocaError
+from revoca_core.files import Place
 from revoca_core.images import is_image
 from revoca_core.names import subject_name
 from revoca_core.samples import PARTS, WHOLE
@@ -55,7 +55,7 @@ class Dataset:
         return list(dict.fromkeys(sample.subject for sample in self.samples))
 
 
-def scan(folder: str | os.PathLike[str]) -> Dataset:
+def scan(folder: Place) -> Dataset:
     """Reads DIR/SUBJECT/..., a flat DIR/SUBJECT_SAMPLE.ext, or either under DIR/major, minor and nail."""
     root = Path(folder).absolute()
     if not root.is_dir():
@@ -73,10 +73,14 @@ def scan(folder: str | os.PathLike[str]) -> Dataset:
             # The parts of a sample may be saved in different formats.
             files = samples.setdefault((subject, key.rpartition(".")[0] if parts else key), {})
             if part in files:
-                raise RevocaError(f"{base.joinpath(*names)}: has the name of {files[part]}; rename one of them")
+                raise RevocaError(
+                    f"{base.joinpath(*names)}: has the name of {files[part]}; rename one of them"
+                )
             files[part] = base.joinpath(*names)
     if not samples:
-        raise RevocaError(f"{folder}: holds no images of subjects; expected SUBJECT/*.png or SUBJECT_1.png in it")
+        raise RevocaError(
+            f"{folder}: holds no images of subjects; expected SUBJECT/*.png or SUBJECT_1.png in it"
+        )
     ordered = natsorted(sorted(samples))
     return Dataset(root, parts or (WHOLE,), [Sample(*name, samples[name]) for name in ordered], skipped)
 
@@ -121,6 +125,8 @@ def _subjects(
         raise RevocaError(f"{base}: one level too high, for its folders hold subjects; name {base / deepest}")
     prefixes = Counter(names[-1].partition("_")[0] for names in nested if "_" in names[-1])
     if len(folders) == 1 and sum(count > 1 for count in prefixes.values()) > 1:
-        raise RevocaError(f"{base}: one level too high, for its folder holds subjects; name {base / nested[0][0]}")
+        raise RevocaError(
+            f"{base}: one level too high, for its folder holds subjects; name {base / nested[0][0]}"
+        )
     skipped["images outside the subjects' folders"] += len(found) - len(nested)
     return [(subject_name(names[0]), names) for names in nested]

@@ -52,7 +52,9 @@ def precision() -> str:
     import tensorflow as tf
 
     if gpus := tf.config.list_physical_devices("GPU"):
-        oldest = min(tf.config.experimental.get_device_details(g).get("compute_capability", (0,)) for g in gpus)
+        oldest = min(
+            tf.config.experimental.get_device_details(g).get("compute_capability", (0,)) for g in gpus
+        )
         return "mixed_bfloat16" if oldest >= (8,) else "mixed_float16" if oldest >= (7,) else "float32"
     cpu = Path("/proc/cpuinfo")
     return "mixed_bfloat16" if cpu.exists() and "avx512_bf16" in cpu.read_text() else "float32"

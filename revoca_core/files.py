@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import TypeAlias
+
+Place: TypeAlias = str | os.PathLike[str]  # a file or folder, as a caller names it
 
 
 def write_whole(path: Path, data: bytes, *, replace: bool = True) -> None:

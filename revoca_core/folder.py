@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from revoca_core import vault
 from revoca_core.errors import RevocaError, TamperedError
+from revoca_core.files import Place
 from revoca_core.names import subject_name
 
 FORMAT = 1
@@ -20,7 +20,7 @@ HEADER = "run.json"
 class RunFolder:
     """`header` is the content of run.json. It is authenticated only once the key has opened the run."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: Place) -> None:
         self.path = Path(path).absolute()
         file = self.path / HEADER
         if not file.is_file():
@@ -34,7 +34,9 @@ class RunFolder:
         except (ValueError, KeyError, TypeError):
             raise TamperedError(str(file)) from None
 
-    def transaction(self, *, write: bool = False, create: bool = False) -> AbstractContextManager[vault.Vault]:
+    def transaction(
+        self, *, write: bool = False, create: bool = False
+    ) -> AbstractContextManager[vault.Vault]:
         path = self.path / "vault.sqlite"
         if not create and not path.exists():
             raise self.unfinished()
@@ -54,7 +56,9 @@ class RunFolder:
         It needs no key, so that losing the key never stands in its way.
         """
         with self.transaction(write=True) as tables:
-            names = tables.subjects() if subjects is None else list(dict.fromkeys(map(subject_name, subjects)))
+            names = (
+                tables.subjects() if subjects is None else list(dict.fromkeys(map(subject_name, subjects)))
+            )
             for name in names:
                 tables.require(name)
             tables.remove(names)

@@ -18,7 +18,23 @@ Source: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray
 
 MAX_PIXELS = 120_000_000
 # HEIC counts as an image so that it is refused by name and not skipped as a stray file.
-SUFFIXES = frozenset(".jpg .jpeg .jfif .png .bmp .pgm .ppm .pnm .tif .tiff .webp .heic .heif".split())
+SUFFIXES = frozenset(
+    {
+        ".jpg",
+        ".jpeg",
+        ".jfif",
+        ".png",
+        ".bmp",
+        ".pgm",
+        ".ppm",
+        ".pnm",
+        ".tif",
+        ".tiff",
+        ".webp",
+        ".heic",
+        ".heif",
+    }
+)
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 
 # Pillow warns from 89 megapixels, which is below our own limit.
@@ -76,6 +92,11 @@ def read_all(read: Callable[[_Item], _Result], sources: Iterable[_Item]) -> list
     return [outcome for outcome in outcomes if not isinstance(outcome, RevocaError)]
 
 
+def check_images(paths: Iterable[Path]) -> None:
+    """Decodes every file and keeps nothing, so that a bad one is found before training and not after."""
+    read_all(lambda path: read_image(path).size, paths)
+
+
 def _decode(source: str | os.PathLike[str] | bytes) -> Image.Image:
     name = describe(source)
     if not isinstance(source, bytes | str | os.PathLike):
@@ -103,7 +124,11 @@ def _decode(source: str | os.PathLike[str] | bytes) -> Image.Image:
 def _deep_pixels(image: Image.Image) -> np.ndarray:
     """Pillow's own conversion clips 16-bit and float pixels, so they go through the rules for arrays."""
     pixels = np.asarray(image)
-    return pixels.astype(np.uint16) if image.mode != "F" and 0 <= pixels.min() <= pixels.max() < 2**16 else pixels
+    return (
+        pixels.astype(np.uint16)
+        if image.mode != "F" and 0 <= pixels.min() <= pixels.max() < 2**16
+        else pixels
+    )
 
 
 def _from_array(pixels: np.ndarray, name: str | None = None) -> Image.Image:

@@ -12,7 +12,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from revoca_core.errors import RevocaError, TamperedError
-from revoca_core.files import write_whole
+from revoca_core.files import Place, write_whole
 
 log = logging.getLogger("revoca")
 
@@ -54,7 +54,7 @@ class Secret:
             raise TamperedError(what) from None
 
 
-def key_path(given: str | os.PathLike[str] | None = None) -> Path:
+def key_path(given: Place | None = None) -> Path:
     """Where the master key lies: `given`, else REVOCA_KEY_FILE, else the user's configuration folder."""
     if chosen := given or os.environ.get("REVOCA_KEY_FILE"):
         return Path(chosen).expanduser()
@@ -69,7 +69,9 @@ def read_key(path: Path) -> Secret:
         value = bytes.fromhex(path.read_text("utf-8-sig"))
         if len(value) == KEY_BYTES:
             return Secret(value)
-    raise RevocaError(f"{path}: not a key file, which holds 64 hexadecimal digits; restore it or name another")
+    raise RevocaError(
+        f"{path}: not a key file, which holds 64 hexadecimal digits; restore it or name another"
+    )
 
 
 def ensure_key(path: Path, run: Path) -> Secret:
@@ -80,5 +82,7 @@ def ensure_key(path: Path, run: Path) -> Secret:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):  # another process was first, and its key stands
             write_whole(path, os.urandom(KEY_BYTES).hex().encode() + b"\n", replace=False)
-            log.warning("Made a master key at %s. Back it up apart from your runs: none opens without it.", path)
+            log.warning(
+                "Made a master key at %s. Back it up apart from your runs: none opens without it.", path
+            )
     return read_key(path)

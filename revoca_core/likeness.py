@@ -63,7 +63,9 @@ def describe(images: np.ndarray) -> np.ndarray:
 
 def _gaussian(described: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     centre = described.mean(axis=0)
-    variances, axes = np.linalg.eigh((described - centre).T.astype(float) @ (described - centre) / len(described))
+    variances, axes = np.linalg.eigh(
+        (described - centre).T.astype(float) @ (described - centre) / len(described)
+    )
     return centre, (axes / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-6)).astype(np.float32)
 
 

@@ -118,7 +118,9 @@ class Scores:
         genuine = weights @ np.stack([_below(np.sort(self._own[r]), levels) for r in rows])
         impostor = weights @ np.stack([_below(np.sort(self._impostor_of(r)), levels) for r in rows])
         values = {
-            "eer_interval": _crossing(1 - impostor / np.maximum(impostor[:, -1:], 1), genuine / genuine[:, -1:]),
+            "eer_interval": _crossing(
+                1 - impostor / np.maximum(impostor[:, -1:], 1), genuine / genuine[:, -1:]
+            ),
             "rank1_interval": (weights @ first[subjects]) / (weights @ probes[subjects]),
         }
         return {name: np.quantile(value, (0.025, 0.975)).tolist() for name, value in values.items()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,10 +36,11 @@ class Samples:
     def __getitem__(self, chosen: np.ndarray | slice) -> Samples:
         return Samples(self.pixels[chosen], self.present[chosen])
 
+    @property
+    def usable(self) -> np.ndarray:
+        """(samples,) bool: false where too little was found in a picture."""
+        return np.asarray(self.present.any(axis=1))
+
     def chunks(self, size: int = 128) -> Iterator[Samples]:
         """The samples a few at a time, so that their vectors never fill the memory."""
         return (self[start : start + size] for start in range(0, len(self), size))
-
-    @staticmethod
-    def join(samples: Sequence[Samples]) -> Samples:
-        return Samples(np.concatenate([s.pixels for s in samples]), np.concatenate([s.present for s in samples]))

@@ -30,7 +30,9 @@ class Split:
 
     @property
     def probes(self) -> list[Sample]:
-        return [sample for sample, enrols in zip(self.dataset.samples, self.enrols, strict=True) if not enrols]
+        return [
+            sample for sample, enrols in zip(self.dataset.samples, self.enrols, strict=True) if not enrols
+        ]
 
     def counts(self) -> dict[str, int]:
         """What a reader should know of the data. Oddities appear only if there are any."""
@@ -57,7 +59,9 @@ class Split:
 
     def contents(self) -> list[tuple[str, str, str]]:
         """Equal for two splits of the same files, wherever these lie."""
-        return [(s.subject, s.key, digest) for s, digest in zip(self.dataset.samples, self.digests, strict=True)]
+        return [
+            (s.subject, s.key, digest) for s, digest in zip(self.dataset.samples, self.digests, strict=True)
+        ]
 
     def checked(self) -> Split:
         """This split, if its files are still as they were."""
@@ -95,7 +99,8 @@ def split(dataset: Dataset, shots: Callable[[int], int], order: str, seed: int) 
     for subject, group in itertools.groupby(dataset.samples, lambda sample: sample.subject):
         places = list(range(len(list(group))))
         if order == "random":  # by hash, so that a seed gives the same split under every NumPy
-            places.sort(key=lambda place: hashlib.sha256(f"{seed}/{subject}/{place}".encode()).digest())  # noqa: B023
+            hashes = [hashlib.sha256(f"{seed}/{subject}/{place}".encode()).digest() for place in places]
+            places.sort(key=hashes.__getitem__)
         chosen = set(places[: shots(len(places))])
         enrols.extend(place in chosen for place in range(len(places)))
     try:

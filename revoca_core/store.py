@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from revoca_core.errors import RevocaError, TamperedError
-from revoca_core.files import write_whole
+from revoca_core.files import Place, write_whole
 from revoca_core.folder import FORMAT, HEADER, RunFolder
 from revoca_core.keys import KEY_BYTES, Secret, bind, ensure_key, key_path, read_key
 from revoca_core.vault import Vault
 
-KeyFile = str | os.PathLike[str] | None
+KeyFile = Place | None
 
 
 class Row(NamedTuple):
@@ -34,7 +34,7 @@ class Row(NamedTuple):
 class Store:
     """Opens the run in `path` with the master key."""
 
-    def __init__(self, path: str | os.PathLike[str], key_file: KeyFile = None) -> None:
+    def __init__(self, path: Place, key_file: KeyFile = None) -> None:
         self.folder = RunFolder(path)
         self.path, self.settings = self.folder.path, self.folder.settings
         header, where = self.folder.header, key_path(key_file)
@@ -60,7 +60,7 @@ class Store:
         write_whole(path / HEADER, _wrapped(header, os.urandom(KEY_BYTES), master), replace=False)
         return cls(path, key_file)
 
-    def rekey(self, key_file: str | os.PathLike[str]) -> str:
+    def rekey(self, key_file: Place) -> str:
         """Wraps the secret under the master key in `key_file`, made if need be. Returns that key's name."""
         master = ensure_key(key_path(key_file), self.path)
         write_whole(self.path / HEADER, _wrapped(self.folder.header, self.secret.value, master))

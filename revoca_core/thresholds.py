@@ -21,9 +21,10 @@ def shortfall(people: int, scores: int, rate: float) -> str | None:
     if people < FEWEST_PEOPLE:
         return f"a threshold needs {FEWEST_PEOPLE} people unseen by the network, not {people}; {remedy}"
     if _allowed(scores, rate) < 1:
+        supported = _rounded_up(1 / max(scores, 1))
         return (
             f"{rate * 100:.3g}% false accepts per claim needs {math.ceil(1 / rate):,} impostor scores, and "
-            f"{scores:,} support only `revoca calibrate RUN --far {_rounded_up(1 / max(scores, 1)):.2g}`; {remedy}"
+            f"{scores:,} support only `revoca calibrate RUN --far {supported:.2g}`; {remedy}"
         )
     return None
 
@@ -46,7 +47,11 @@ class Calibration:
     @classmethod
     def of(cls, impostor: np.ndarray, people: int, source: str) -> Calibration:
         ordered = np.sort(impostor)[::-1]
-        ranks = np.unique(np.geomspace(1, len(ordered), _KEPT_RANKS).astype(int)) if len(ordered) else np.zeros(0, int)
+        ranks = (
+            np.unique(np.geomspace(1, len(ordered), _KEPT_RANKS).astype(int))
+            if len(ordered)
+            else np.zeros(0, int)
+        )
         return cls(source, people, len(ordered), ranks.tolist(), ordered[ranks - 1].tolist())
 
     def supports(self, rate: float) -> bool:
@@ -58,7 +63,9 @@ class Calibration:
 
     def for_search(self, enrolled: int) -> float:
         """The lowest score that `identify` accepts. A search is one claim on every enrolled subject."""
-        return self._threshold(self.search_rate / max(enrolled, 1), f"identify names nobody among {enrolled:,}")
+        return self._threshold(
+            self.search_rate / max(enrolled, 1), f"identify names nobody among {enrolled:,}"
+        )
 
     def _threshold(self, rate: float, consequence: str) -> float:
         if missing := shortfall(self.people, self.scores, rate):

@@ -149,10 +149,13 @@ class Trainer:
 
         def pipeline(context: tf.distribute.InputContext) -> tf.data.Dataset:
             signature = tf.nest.map_structure(lambda a: tf.TensorSpec(a.shape, a.dtype), next(generate(0, 1)))
-            return tf.data.Dataset.from_generator(
+            dataset = tf.data.Dataset.from_generator(
                 lambda: generate(context.input_pipeline_id, context.num_input_pipelines),
                 output_signature=signature,
-            ).prefetch(2 * replicas)
+            )
+            options = tf.data.Options()
+            options.autotune.enabled = False  # the end of a stage would wait up to a minute for its thread
+            return dataset.prefetch(2 * replicas).with_options(options)
 
         return iter(self.strategy.distribute_datasets_from_function(pipeline))
 
@@ -182,7 +185,14 @@ class Trainer:
                 due = time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS
                 if due and bar.disable:
                     left = (total - len(losses)) * (time.monotonic() - begun) / (len(losses) - first)
-                    log.info("%s: step %d of %d, loss %.4f, %.0f s left", stage, len(losses), total, losses[-1], left)
+                    log.info(
+                        "%s: step %d of %d, loss %.4f, %.0f s left",
+                        stage,
+                        len(losses),
+                        total,
+                        losses[-1],
+                        left,
+                    )
                 if due or interrupted.is_set() or len(losses) == total:
                     if self.checkpoints is not None:
                         arrays = [np.array(losses), *(variable.numpy() for variable in variables)]
@@ -206,7 +216,9 @@ def _shuffled(examples: int, seed: int, start: int, size: int) -> Iterator[np.nd
     epoch, offset = divmod(start, examples)
     waiting = np.empty(0, np.int64)
     while True:
-        waiting = np.concatenate([waiting, np.random.default_rng([seed, epoch]).permutation(examples)[offset:]])
+        waiting = np.concatenate(
+            [waiting, np.random.default_rng([seed, epoch]).permutation(examples)[offset:]]
+        )
         epoch, offset = epoch + 1, 0
         while len(waiting) >= size:
             yield waiting[:size]

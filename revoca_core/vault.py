@@ -34,7 +34,9 @@ class Vault:
 
     def subjects(self) -> list[str]:
         """The names, in order of enrolment."""
-        return [str(name) for (name,) in self._connection.execute("SELECT subject FROM templates ORDER BY rowid")]
+        return [
+            str(name) for (name,) in self._connection.execute("SELECT subject FROM templates ORDER BY rowid")
+        ]
 
     def rows(self, subject: str | None = None) -> Iterator[tuple[Any, ...]]:
         """(subject, nonce, template, seal) of one subject, or of all."""
@@ -75,7 +77,9 @@ def transaction(path: Path, *, write: bool = False, create: bool = False) -> Ite
     """
     address = f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
     try:
-        with contextlib.closing(sqlite3.connect(address, _SECONDS_TO_WAIT, uri=True, isolation_level=None)) as db:
+        with contextlib.closing(
+            sqlite3.connect(address, _SECONDS_TO_WAIT, uri=True, isolation_level=None)
+        ) as db:
             db.execute("PRAGMA secure_delete = ON")
             db.execute("PRAGMA trusted_schema = OFF")
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -87,6 +91,8 @@ def transaction(path: Path, *, write: bool = False, create: bool = False) -> Ite
                 vault.set_value("revision", os.urandom(16))
             db.execute("COMMIT")
     except sqlite3.OperationalError as error:
-        raise RevocaError(f"{path}: {error}; nothing was changed. Check the file, its disk and its rights") from None
+        raise RevocaError(
+            f"{path}: {error}; nothing was changed. Check the file, its disk and its rights"
+        ) from None
     except sqlite3.DatabaseError:
         raise TamperedError(str(path)) from None

@@ -15,9 +15,9 @@ import numpy as np
 from PIL import Image
 
 from revoca_core.errors import RevocaError
+from revoca_core.samples import PARTS
 from roi_detector.boxes import Boxes
 
-PARTS = ("major", "minor", "nail")
 PLACES = 4
 
 _SPAN = (0.6, 1.6, 3.5)  # least, usual and most, in sides of the knuckles' boxes

@@ -10,6 +10,7 @@ from hypothesis import settings
 
 import revoca
 from revoca.cli import main
+from revoca.demo import QUICK
 from revoca.synthetic.sets import write_labelled_hands, write_subjects
 from revoca_core.quiet import start_tensorflow
 
@@ -19,12 +20,18 @@ settings.load_profile("quick")
 
 SMALL = {
     "dse": {"size": (32, 32), "crop": 28, "filters": (8, 16), "units": (128, 128), "noise": 0.3, "warp": 0.7},
-    "fdfnet": {"size": (24, 48), "filters": (12, 32, 48), "units": (64,), "bits": 512, "warp": 1, "noise": 0.2},
-    "roi": {"size": 160, "window": 128, "widths": (12, 24, 32, 32), "hidden": 64, "anchors": (12.0, 20.0)},
+    "fdfnet": {
+        "size": (24, 48),
+        "filters": (12, 32, 48),
+        "units": (64,),
+        "bits": 512,
+        "warp": 1,
+        "noise": 0.2,
+    },
+    "roi": {**QUICK["roi"], "epochs": 80},
 }
 SMALL["dse"].update(epochs=2, min_epoch=0, batch_size=64)
 SMALL["fdfnet"].update(epochs=2, min_epoch=0, batch_size=64)
-SMALL["roi"].update(epochs=120, tilt=5, any_angle=0, recolour=0, negative=0, zoom=1.1, stretch=1.05, lighting=0.1)
 
 
 @pytest.fixture(scope="session")

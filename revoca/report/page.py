@@ -36,11 +36,11 @@ def write_report(folder: Path, results: Mapping[str, SchemeResult | DetectorResu
         figures.update(ROC=plots.roc_plot(curves), DET=plots.det_plot(curves), CMC=plots.cmc_plot(curves))
     for run, result in schemes.items():
         for name in _plotted(result)[: 1 if len(results) > 1 else None]:
-            groups = {"genuine": result.conditions[name].genuine, "impostor": result.conditions[name].impostor}
-            groups.update({"stranger": result.strangers[name]} if name in result.strangers else {})
-            figures[f"Scores, {label(run, name)}"] = plots.distribution_plot(groups)
+            figures[f"Scores, {label(run, name)}"] = plots.distribution_plot(result.groups(name))
     if detectors:
-        classes = {label(run, name): one for run, result in detectors.items() for name, one in result.classes.items()}
+        classes = {
+            label(run, name): one for run, result in detectors.items() for name, one in result.classes.items()
+        }
         figures["Precision and recall at IoU 0.5"] = plots.precision_plot(classes)
     if losses := {label(run, stage): v for run, h in histories.items() for stage, v in h["losses"].items()}:
         figures["Training"] = plots.training_plot(losses)
@@ -60,7 +60,10 @@ def _history(run: Path) -> dict[str, Any]:
 def _plotted(result: SchemeResult) -> list[str]:
     """With several parts these are the fused system and its pieces. Other lengths stay in the table."""
     headline, *others = result.conditions
-    return [headline, *([name for name in others if "." in name] or [name for name in others if "@" not in name])]
+    return [
+        headline,
+        *([name for name in others if "." in name] or [name for name in others if "@" not in name]),
+    ]
 
 
 def _tables(result: SchemeResult | DetectorResult) -> dict[str, Any]:

@@ -70,7 +70,9 @@ def distribution_plot(groups: Mapping[str, np.ndarray]) -> Figure:
     low, high = min(float(s.min()) for s in groups.values()), max(float(s.max()) for s in groups.values())
     for scores, colour in zip(groups.values(), itertools.cycle(_COLOURS), strict=False):
         counts, edges = np.histogram(scores, _BINS, (low, max(high, low + 1e-3)))
-        axes.stairs(counts / len(scores), edges, fill=True, facecolor=(colour, 0.25), edgecolor=colour, linewidth=1)
+        axes.stairs(
+            counts / len(scores), edges, fill=True, facecolor=(colour, 0.25), edgecolor=colour, linewidth=1
+        )
     axes.set_yscale("log")
     axes.yaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(_PERCENT)
@@ -123,7 +125,9 @@ def _styles() -> Iterator[dict[str, Any]]:
 def _with_legend(figure: Figure, axes: Axes, labels: list[str]) -> Figure:
     handles = [*axes.lines, *axes.patches][: len(labels)]
     columns = max(1, min(3, 52 // (max(map(len, labels)) + 6)))
-    legend = figure.legend(handles, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=8)
+    legend = figure.legend(
+        handles, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=8
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)  # a name with dollar signs stays text
     return figure

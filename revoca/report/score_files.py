@@ -16,11 +16,15 @@ def write_scores(folder: Path, result: SchemeResult) -> None:
     subjects = np.array([as_text(name) for name in result.trial.subjects], object)
     for name, scores in result.conditions.items():
         each = len(scores.matrix) // len(result.trial.probes)
-        with open(folder / f"{name}.csv", "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        with open(
+            folder / f"{name}.csv", "w", encoding="utf-8", errors="backslashreplace", newline=""
+        ) as file:
             writer = csv.writer(file)
             writer.writerow(["bio_ref_subject_id", "probe_subject_id", "probe_key", "score"])
             for index, (row, owner) in enumerate(zip(scores.matrix, subjects[scores.owners], strict=True)):
-                key = as_text(result.trial.probes[index // each].key) + f"#finger{index % each + 1}" * (each > 1)
+                key = as_text(result.trial.probes[index // each].key) + f"#finger{index % each + 1}" * (
+                    each > 1
+                )
                 there = ~np.isnan(row)
                 pairs = zip(subjects[there], row[there].tolist(), strict=True)
                 writer.writerows((claimed, owner, key, f"{score:.9g}") for claimed, score in pairs)

@@ -15,7 +15,7 @@ def photograph(surface: np.ndarray, rng: np.random.Generator, shift: float) -> n
     """A uint8 photo of a surface in 0..1, moved by up to `shift` of its size."""
     height, width = surface.shape
     pose = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-5, 5), rng.uniform(0.94, 1.06))
-    pose[:, 2] += rng.uniform(-shift, shift, 2) * (width, height)
+    pose[:, 2] = pose[:, 2] + rng.uniform(-shift, shift, 2) * (width, height)
     moved = cv2.warpAffine(surface, pose, (width, height), borderMode=cv2.BORDER_REFLECT)
     light = np.exp(0.45 * smooth_noise(rng, (height, width), (3, 3)))
     exposed = moved * light / light.max() * rng.uniform(0.6, 1.1) + rng.normal(0, 0.01, moved.shape)

@@ -12,7 +12,10 @@ _SIDE = 96
 
 def draw_face(subject: int, sample: int, seed: int = 0) -> np.ndarray:
     """(96, 96) uint8."""
-    own, rng = np.random.default_rng([seed, 1, subject]), np.random.default_rng([seed, 1, subject, sample + 1])
+    own, rng = (
+        np.random.default_rng([seed, 1, subject]),
+        np.random.default_rng([seed, 1, subject, sample + 1]),
+    )
     face = np.full((_SIDE, _SIDE), 0.25, np.float32)
 
     def oval(x: float, y: float, across: float, down: float, shade: float, angle: float = 0) -> None:

@@ -11,7 +11,7 @@ from PIL import Image
 from revoca.synthetic.faces import draw_face
 from revoca.synthetic.hands import draw_hand
 from revoca.synthetic.knuckles import draw_knuckle
-from roi_detector.fingers import PARTS
+from revoca_core.samples import PARTS
 from roi_detector.yolo import write_yolo
 
 _DRAW: dict[str, Callable[[int, int], np.ndarray]] = {

@@ -13,7 +13,9 @@ IMAGES = np.random.default_rng(0).normal(size=(2, 64, 64, 1)).astype(np.float32)
 
 
 def plain_crops(image):
-    return np.array([side[y : y + 56, x : x + 56] for side in (image, image[:, ::-1]) for y in range(9) for x in range(9)])
+    return np.array(
+        [side[y : y + 56, x : x + 56] for side in (image, image[:, ::-1]) for y in range(9) for x in range(9)]
+    )
 
 
 def test_the_stochastic_layer_adds_one_noise_inside_and_after_the_relu():
@@ -33,7 +35,8 @@ def test_the_stochastic_layer_loads_in_a_new_process(tmp_path, python):
     code = """import sys, keras, numpy, dse_tf.stochastic
 model = keras.saving.load_model(sys.argv[1])
 x = numpy.ones((1, 2))
-print(model.layers[0].stddev, round(float(model(x)[0, 0]), 4), bool(model(x, training=True)[0, 0] != model(x)[0, 0]))"""
+calm, noisy = float(model(x)[0, 0]), float(model(x, training=True)[0, 0])
+print(model.layers[0].stddev, round(calm, 4), calm != noisy)"""
     assert python(code, tmp_path / "model.keras").split() == ["0.5", "0.7616", "True"]
 
 

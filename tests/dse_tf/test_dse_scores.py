@@ -35,7 +35,9 @@ def test_the_scenarios_by_hand():
 @pytest.mark.parametrize("length", [16, 32, 55, 56, 64, 128])
 def test_the_graphs_sha_256_equals_hashlibs(length):
     messages = np.random.default_rng(length).integers(0, 256, (5, length), np.uint8)
-    assert tf.function(sha256)(messages).numpy().tolist() == [hashlib.sha256(m).hexdigest().encode() for m in messages]
+    assert tf.function(sha256)(messages).numpy().tolist() == [
+        hashlib.sha256(m).hexdigest().encode() for m in messages
+    ]
 
 
 def test_splices_stay_within_a_subject_and_clutter_belongs_to_nobody():

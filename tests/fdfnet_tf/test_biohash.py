@@ -26,7 +26,9 @@ def protector(recipe, layout, bits=128):
 
 
 def enrolled(of, vectors):
-    return of.gallery([of.enrol(one[None], token) for one, token in zip(vectors, TOKENS, strict=True)], TOKENS)
+    return of.gallery(
+        [of.enrol(one[None], token) for one, token in zip(vectors, TOKENS, strict=True)], TOKENS
+    )
 
 
 def test_the_projection_is_gram_schmidt_in_independent_blocks():
@@ -45,7 +47,9 @@ def test_a_shuffled_projection_is_orthonormal_and_the_subjects_own():
     assert np.abs(first.T @ second).max() < 0.3
 
 
-@pytest.mark.parametrize(("recipe", "expected"), [(FAST, "01e7f9cee51c37f80e"), (PAPER, "01bd09f4fa7a9475f4")])
+@pytest.mark.parametrize(
+    ("recipe", "expected"), [(FAST, "01e7f9cee51c37f80e"), (PAPER, "01bd09f4fa7a9475f4")]
+)
 def test_a_known_token_gives_known_bits(recipe, expected):
     """Stored templates depend on these. They may never change."""
     vector = np.cos(np.arange(32, dtype=np.float32))[None, None]
@@ -101,7 +105,9 @@ def test_the_graph_protects_as_numpy_does(recipe, layout):
 
 def test_tokens_alone_separate_people_whose_features_are_all_alike():
     same, owners = 5 + 0.1 * features(6, 1, 32), np.arange(6)
-    scores = TokenConditions(protector(PAPER, Layout()), list(same[:, None]), TOKENS, [64], None)(same[::-1], owners)
+    scores = TokenConditions(protector(PAPER, Layout()), list(same[:, None]), TOKENS, [64], None)(
+        same[::-1], owners
+    )
     assert scores["stolen_token"].min() > 0.85 and scores["stolen_token@64"].min() > 0.8
     for name in ("own_token", "token_only"):
         assert np.diagonal(scores[name]).min() > 0.85 and np.sort(scores[name])[:, -2].max() < 0.65
@@ -109,6 +115,8 @@ def test_tokens_alone_separate_people_whose_features_are_all_alike():
 
 def test_the_wrong_finger_fails_the_control_when_features_tell_people_apart():
     fingers = features(6, 1, 32)
-    scores = TokenConditions(protector(FAST, Layout()), list(fingers[:, None]), TOKENS, [], None)(fingers, np.arange(6))
+    scores = TokenConditions(protector(FAST, Layout()), list(fingers[:, None]), TOKENS, [], None)(
+        fingers, np.arange(6)
+    )
     assert np.diagonal(scores["own_token"]).min() == 1 and scores["token_only"].max() < 0.65
     assert np.diagonal(scores["unprotected"]) == pytest.approx(1)

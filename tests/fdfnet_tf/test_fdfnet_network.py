@@ -16,7 +16,9 @@ IMAGES = np.random.default_rng(0).normal(size=(4, 8, 10, 1)).astype(np.float32)
 
 @pytest.mark.parametrize("gaps", [(1,), (2, 3), (4, 5, 6)])
 def test_the_ordinal_filters_cell_by_cell(gaps):
-    expected = [1 * (cell == BORDER) - 1 * ((cell + gap) % 12 == BORDER) for gap in gaps for cell in range(12)]
+    expected = [
+        1 * (cell == BORDER) - 1 * ((cell + gap) % 12 == BORDER) for gap in gaps for cell in range(12)
+    ]
     assert np.array_equal(ordinal_filters((3, 5), gaps)[:, :, 0].transpose(2, 0, 1), expected)
 
 
@@ -37,8 +39,13 @@ def test_lbc_filters_are_sparse_with_balanced_signs(sparsity):
 def test_a_layer_is_fixed_filters_then_relu_then_a_weighted_sum():
     layer = Ordinal((1,))
     result = layer(IMAGES)
-    maps = [correlate2d(IMAGES[0, ..., 0], kernel, "same") for kernel in ordinal_filters((3, 5), (1,))[:, :, 0].transpose(2, 0, 1)]
-    assert np.allclose(result[0, ..., 0], np.tensordot(layer.mix.kernel.numpy().ravel(), np.maximum(maps, 0), 1), atol=1e-5)
+    maps = [
+        correlate2d(IMAGES[0, ..., 0], kernel, "same")
+        for kernel in ordinal_filters((3, 5), (1,))[:, :, 0].transpose(2, 0, 1)
+    ]
+    assert np.allclose(
+        result[0, ..., 0], np.tensordot(layer.mix.kernel.numpy().ravel(), np.maximum(maps, 0), 1), atol=1e-5
+    )
 
 
 def test_training_and_saving_leave_the_fixed_filters_alone(tmp_path, python):

@@ -41,24 +41,32 @@ def test_dse_is_reported_in_both_scenarios_with_strangers_and_score_files(dse, o
     assert list(rows[0]) == ["bio_ref_subject_id", "probe_subject_id", "probe_key", "score"]
     genuine = [row["bio_ref_subject_id"] == row["probe_subject_id"] for row in rows]
     curve = revoca.evaluate(dse).results["dse"].conditions["scenario1"].roc
-    assert roc_auc_score(genuine, [float(row["score"]) for row in rows]) == pytest.approx(auc(curve.far, 1 - curve.frr))
+    assert roc_auc_score(genuine, [float(row["score"]) for row in rows]) == pytest.approx(
+        auc(curve.far, 1 - curve.frr)
+    )
 
 
 def test_the_stolen_token_score_is_the_one_that_verify_gives(fdfnet):
     result = revoca.evaluate(fdfnet, bits=[64]).results["fdfnet"]
-    assert {"stolen_token", "own_token", "token_only", "unprotected", "stolen_token@64"} <= set(result.conditions)
+    assert {"stolen_token", "own_token", "token_only", "unprotected", "stolen_token@64"} <= set(
+        result.conditions
+    )
     decisions = fdfnet.verify_each("knuckle-1", [probe.files for probe in result.trial.probes[:20]])
     assert [d.score for d in decisions] == pytest.approx(result.conditions["stolen_token"].matrix[:20, 1])
 
 
 def test_other_data_is_enrolled_and_probed_without_changing_the_run(fdfnet, other_knuckles, tmp_path):
     before = {path: path.read_bytes() for path in fdfnet.path.glob("*")}
-    figures = revoca.evaluate(fdfnet, data=other_knuckles, out=tmp_path / "out").metrics["conditions"]["stolen_token"]
+    figures = revoca.evaluate(fdfnet, data=other_knuckles, out=tmp_path / "out").metrics["conditions"][
+        "stolen_token"
+    ]
     assert (figures["genuine"], figures["impostor"]) == (100, 1900) and figures["eer"] < 0.1
     assert before == {path: path.read_bytes() for path in fdfnet.path.glob("*")}
 
 
-@pytest.mark.parametrize(("scheme", "data", "headline"), [("dse", "faces", "scenario1"), ("fdfnet", "knuckles", "stolen_token")])
+@pytest.mark.parametrize(
+    ("scheme", "data", "headline"), [("dse", "faces", "scenario1"), ("fdfnet", "knuckles", "stolen_token")]
+)
 def test_an_untrained_network_fails_on_the_synthetic_subjects(scheme, data, headline, tmp_path, request):
     fields = {"epochs": 1e-6, "learning_rate": 1e-12, "calibrate": False}
     run = revoca.train(scheme, request.getfixturevalue(data), tmp_path / "run", **fields)
@@ -76,7 +84,9 @@ def oddly_named(small, tmp_path):
     data = write_subjects(tmp_path / "data", "knuckle", range(len(NAMES)), 12)
     for number, name in enumerate(NAMES):
         (data / f"knuckle-{number}").rename(data / name)
-    return revoca.train("fdfnet", data, tmp_path / "<script>$x$", shots=1, **{**small["fdfnet"], "epochs": 0.01})
+    return revoca.train(
+        "fdfnet", data, tmp_path / "<script>$x$", shots=1, **{**small["fdfnet"], "epochs": 0.01}
+    )
 
 
 def test_names_stay_text_in_a_comparison_and_its_score_files(oddly_named, fdfnet, dse):
@@ -101,11 +111,25 @@ def test_changed_data_is_noticed_and_moved_data_is_found_again(oddly_named, tmp_
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_both_pages_open_in_a_browser(fdfnet, tmp_path):
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update", f"--user-data-dir={tmp_path}/profile"]
+    flags += [
+        "--disable-background-networking",
+        "--disable-component-update",
+        f"--user-data-dir={tmp_path}/profile",
+    ]
     flags += ["--no-sandbox"] * (os.geteuid() == 0)
     # The browser's own script measures each plot, which has a size only if it could be drawn.
-    probe = "<script>onload = () => document.title = [...document.images].map(i => i.naturalWidth > 0)</script>"
-    for page, plots, words in ((revoca.evaluate(fdfnet).report, 8, "Rank-1"), (fdfnet.audit().page, 0, "ISO/IEC 24745")):
+    probe = (
+        "<script>onload = () => document.title = [...document.images].map(i => i.naturalWidth > 0)</script>"
+    )
+    for page, plots, words in (
+        (revoca.evaluate(fdfnet).report, 8, "Rank-1"),
+        (fdfnet.audit().page, 0, "ISO/IEC 24745"),
+    ):
         (copy := tmp_path / page.name).write_text(probe + page.read_text())
-        shown = subprocess.run(["chromium", *flags, "--dump-dom", copy.as_uri()], capture_output=True, text=True, timeout=60)
-        assert f"<title>{','.join(['true'] * plots)}</title>" in shown.stdout and words in Page(shown.stdout).text
+        shown = subprocess.run(
+            ["chromium", *flags, "--dump-dom", copy.as_uri()], capture_output=True, text=True, timeout=60
+        )
+        assert (
+            f"<title>{','.join(['true'] * plots)}</title>" in shown.stdout
+            and words in Page(shown.stdout).text
+        )

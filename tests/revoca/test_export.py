@@ -42,7 +42,9 @@ def serving(versions):
             if model:
                 signature = model.signatures[request["signature_name"]]
                 specs = signature.structured_input_signature[1]
-                outputs = signature(**{k: tf.constant(v, specs[k].dtype) for k, v in request["inputs"].items()})
+                outputs = signature(
+                    **{k: tf.constant(v, specs[k].dtype) for k, v in request["inputs"].items()}
+                )
                 reply = {"outputs": {name: value.numpy().tolist() for name, value in outputs.items()}}
             self.send_response(200 if model else 404)
             self.end_headers()
@@ -66,16 +68,26 @@ def encoded(pixels, kind, orientation=1, **options):
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize(("name", "data", "subject"), [("dse", "faces", "face-1"), ("fdfnet", "knuckles", "knuckle-1"), ("hands", "hands", "hand-1")])
+@pytest.mark.parametrize(
+    ("name", "data", "subject"),
+    [("dse", "faces", "face-1"), ("fdfnet", "knuckles", "knuckle-1"), ("hands", "hands", "hand-1")],
+)
 def test_a_served_run_decides_as_a_local_one(name, data, subject, exports, request):
-    local, images = request.getfixturevalue(f"trained_{name}"), sorted(request.getfixturevalue(data).glob("*-[12]/[45].png"))
+    local, images = (
+        request.getfixturevalue(f"trained_{name}"),
+        sorted(request.getfixturevalue(data).glob("*-[12]/[45].png")),
+    )
     images.append(encoded(np.rot90(np.asarray(Image.open(images[0]))), "JPEG", 6, quality=95))
     with serving(exports[name]) as url:
         remote = revoca.load(local.path, server=url)
         answers = [run.verify_each(subject, images) + run.identify_each(images) for run in (local, remote)]
     assert {decision.accepted for decision in answers[0]} == {True, False}
     for here, there in zip(*answers, strict=True):
-        assert (there.accepted, there.subject, there.score) == (here.accepted, here.subject, pytest.approx(here.score, abs=0.004))
+        assert (there.accepted, there.subject, there.score) == (
+            here.accepted,
+            here.subject,
+            pytest.approx(here.score, abs=0.004),
+        )
 
 
 def test_enrolment_and_revocation_need_no_new_export(fdfnet, other_knuckles, exports):
@@ -100,7 +112,10 @@ def test_a_stale_missing_slow_or_absent_server_is_an_error(dse, faces, exports):
         revoca.load(dse.path, server=url).verify("face-0", faces / "face-0" / "1.png")
     with serving([]) as url, pytest.raises(RevocaError, match=r"404.*Servable not found"):
         verify(url)
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(RevocaError, match="no answer in 1 s"):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(RevocaError, match="no answer in 1 s"),
+    ):
         verify(url := f"http://127.0.0.1:{silent.getsockname()[1]}")
     with pytest.raises(RevocaError, match="cannot be reached"):
         verify(url)
@@ -128,7 +143,11 @@ def test_the_graph_reads_an_image_as_the_command_does(kind, shape):
 @pytest.mark.parametrize(
     "data",
     [
-        *(encoded(np.zeros((8, 8), np.uint8), kind, turn) for kind in ("JPEG", "PNG") for turn in range(2, 9)),
+        *(
+            encoded(np.zeros((8, 8), np.uint8), kind, turn)
+            for kind in ("JPEG", "PNG")
+            for turn in range(2, 9)
+        ),
         encoded(np.zeros((8, 8), np.uint8), "JPEG", xmp=b'<x tiff:Orientation="6"/>'),
         encoded(np.zeros((8, 8), np.uint8), "WEBP"),
         b"",
@@ -141,21 +160,38 @@ def test_raw_bytes_that_would_be_misread_are_refused(data):
 
 
 def test_an_export_keeps_tf_servings_rules_and_is_for_its_owner(exports):
-    config = text_format.Parse((exports["hands"][0].parents[1] / "models.config").read_text(), model_server_config_pb2.ModelServerConfig())
+    config = text_format.Parse(
+        (exports["hands"][0].parents[1] / "models.config").read_text(),
+        model_server_config_pb2.ModelServerConfig(),
+    )
     assert [model.name for model in config.model_config_list.config] == ["fdfnet", "detector"]
     for version in (version for versions in exports.values() for version in versions):
-        assert version.name == "1" and all(path.stat().st_mode & 0o077 == 0 for path in (version, *version.rglob("*")))
-        (graph,) = saved_model_pb2.SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs
+        assert version.name == "1" and all(
+            path.stat().st_mode & 0o077 == 0 for path in (version, *version.rglob("*"))
+        )
+        (graph,) = saved_model_pb2.SavedModel.FromString(
+            (version / "saved_model.pb").read_bytes()
+        ).meta_graphs
         assert list(graph.meta_info_def.tags) == ["serve"]
-        assert not [op.name for op in graph.meta_info_def.stripped_op_list.op if "PyFunc" in op.name or op.name.startswith(("_", "Xla"))]
+        assert not [
+            op.name
+            for op in graph.meta_info_def.stripped_op_list.op
+            if "PyFunc" in op.name or op.name.startswith(("_", "Xla"))
+        ]
         records = tf.data.TFRecordDataset(str(version / "assets.extra" / "tf_serving_warmup_requests"))
-        requests = [prediction_log_pb2.PredictionLog.FromString(r.numpy()).predict_log.request for r in records]
+        requests = [
+            prediction_log_pb2.PredictionLog.FromString(r.numpy()).predict_log.request for r in records
+        ]
         assert [request.model_spec.signature_name for request in requests] == ["serving_default", "encoded"]
         for request in requests:
             signature = graph.signature_def[request.model_spec.signature_name]
             assert signature.method_name == "tensorflow/serving/predict"
-            assert {k: v.dtype for k, v in request.inputs.items()} == {k: v.dtype for k, v in signature.inputs.items()}
-            assert not any(name.endswith("_bytes") for name in signature.outputs)  # or they would come as base64
+            assert {k: v.dtype for k, v in request.inputs.items()} == {
+                k: v.dtype for k, v in signature.inputs.items()
+            }
+            assert not any(
+                name.endswith("_bytes") for name in signature.outputs
+            )  # or they would come as base64
 
 
 def test_exports_answer_their_warm_up_requests_without_our_packages(exports, python):
@@ -170,8 +206,14 @@ for version in sys.argv[1:]:
         inputs = {name: tf.constant(tf.make_ndarray(value)) for name, value in request.inputs.items()}
         print(*sorted(model.signatures[request.model_spec.signature_name](**inputs)))
 """
-    outputs = ["confidence digests fingerprint", "bits fingerprint", "boxes classes fingerprint labels scores"]
-    assert python(code, *exports["dse"], *exports["hands"]).splitlines() == [line for line in outputs for _ in range(2)]
+    outputs = [
+        "confidence digests fingerprint",
+        "bits fingerprint",
+        "boxes classes fingerprint labels scores",
+    ]
+    assert python(code, *exports["dse"], *exports["hands"]).splitlines() == [
+        line for line in outputs for _ in range(2)
+    ]
 
 
 def test_the_command_numbers_versions_and_warns(fdfnet, tmp_path, command, refused):

@@ -15,10 +15,14 @@ from roi_detector.yolo import read_yolo
 def test_the_detector_is_reported_by_class(trained_detector, tmp_path):
     classes = revoca.evaluate(trained_detector, out=tmp_path).metrics["classes"]
     assert list(classes) == ["major", "minor", "nail"]
-    assert all(row["ap50"] > 0.9 and row["accuracy50"] > 0.8 and row["boxes"] == 32 for row in classes.values())
+    assert all(
+        row["ap50"] > 0.9 and row["accuracy50"] > 0.8 and row["boxes"] == 32 for row in classes.values()
+    )
 
 
-def test_detect_prints_boxes_of_the_upright_photo_and_writes_only_where_told(trained_detector, tmp_path, command):
+def test_detect_prints_boxes_of_the_upright_photo_and_writes_only_where_told(
+    trained_detector, tmp_path, command
+):
     pixels, truth = draw_hand(0, 1)
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -39,7 +43,11 @@ def test_the_report_compares_parts_fingers_and_the_hand(trained_hands, tmp_path)
     figures = revoca.evaluate(trained_hands, out=tmp_path, scores=True).metrics["conditions"]
     parts = [figures[f"{part}.stolen_token"] for part in ("major", "minor", "nail")]
     assert (figures["stolen_token"]["genuine"], figures["finger.stolen_token"]["genuine"]) == (12, 48)
-    assert figures["stolen_token"]["di"] > figures["finger.stolen_token"]["di"] > max(part["di"] for part in parts)
+    assert (
+        figures["stolen_token"]["di"]
+        > figures["finger.stolen_token"]["di"]
+        > max(part["di"] for part in parts)
+    )
 
 
 def test_a_hand_run_carries_its_detector_and_says_what_is_missing(trained_hands, hands):
@@ -54,14 +62,26 @@ def test_a_hand_run_carries_its_detector_and_says_what_is_missing(trained_hands,
 
 @pytest.mark.parametrize("fusion", ["separate", "sum"])
 def test_ready_cropped_parts_train_and_verify(fusion, trained_detector, hands, small, tmp_path, command):
-    assert command("detect", trained_detector.path, *sorted(hands.glob("*/*")), "--crops", crops := tmp_path / "crops")[0] == 0
+    crops = tmp_path / "crops"
+    assert (
+        command(
+            "detect",
+            trained_detector.path,
+            *sorted(hands.glob("*/*")),
+            "--crops",
+            crops,
+        )[0]
+        == 0
+    )
     run = revoca.train("fdfnet", crops, tmp_path / "run", fusion=fusion, **small["fdfnet"])
     assert revoca.evaluate(run).metrics["conditions"]["stolen_token"]["eer"] < 0.2
     run.calibrate(far=0.01)
     parts = {part: crops / part / "hand-0-finger2" / "1.png" for part in ("major", "minor", "nail")}
     whole = run.verify("hand-0-finger2", parts)
     assert whole and run.verify("hand-0-finger2", parts["minor"]).score == whole.score
-    assert run.verify("hand-0-finger2", {"major": parts["major"], "minor": parts["minor"]}).score < whole.score
+    assert (
+        run.verify("hand-0-finger2", {"major": parts["major"], "minor": parts["minor"]}).score < whole.score
+    )
     with pytest.raises(RevocaError, match="lacks the minor, the nail"):
         run.verify("hand-0-finger2", {"major": parts["major"]})
     with pytest.raises(RevocaError, match="takes the parts"):

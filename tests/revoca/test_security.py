@@ -32,16 +32,25 @@ def sql(run, statement, *values):
 
 
 @pytest.mark.parametrize(("kind", "data"), [("dse", "faces"), ("fdfnet", "knuckles")])
-def test_no_secret_is_found_in_the_folder_or_in_temporary_files(kind, data, small, key_file, tmp_path, monkeypatch, request):
+def test_no_secret_is_found_in_the_folder_or_in_temporary_files(
+    kind, data, small, key_file, tmp_path, monkeypatch, request
+):
     data, seen = request.getfixturevalue(data), []
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     monkeypatch.setenv("TMPDIR", str(temporary))
-    untouched = temporary.stat().st_mtime_ns
-    monkeypatch.setattr(Checkpoints, "clear", lambda self: seen.append(everything_in(tmp_path / "run" / "checkpoints")))
+    for module, name in ((shutil, "rmtree"), (os, "unlink"), (os, "remove")):  # whatever is written stays
+        monkeypatch.setattr(module, name, lambda *_, **__: None)
+    monkeypatch.setattr(
+        Checkpoints, "clear", lambda self: seen.append(everything_in(tmp_path / "run" / "checkpoints"))
+    )
     run = revoca.train(kind, data, tmp_path / "run", **{**small[kind], "epochs": 0.1, "calibrate": False})
-    weights = [weight.tobytes()[:32] for weight in run.keras_model().get_weights() if weight.ndim > 1 and weight.all()]
-    assert temporary.stat().st_mtime_ns == untouched and len(seen[0]) > 10_000 and len(weights) > 2
+    weights = [
+        weight.tobytes()[:32]
+        for weight in run.keras_model().get_weights()
+        if weight.ndim > 1 and weight.all()
+    ]
+    assert len(seen[0]) > 10_000 and len(weights) > 2
     revoca.evaluate(run)
 
     with run.store.reading() as contents:
@@ -50,7 +59,7 @@ def test_no_secret_is_found_in_the_folder_or_in_temporary_files(kind, data, smal
     secrets = [*tokens, *(np.packbits(code_of(token, 256)).tobytes() for token in tokens), *weights]
     secrets += [run.store.secret.value, read_key(key_file).value, sample.pixels[0, 0, 10].tobytes()]
     secrets += [loaded.system.encoder(sample).tobytes()[:16], loaded.system.likeness.centre.tobytes()[:16]]
-    folder = everything_in(run.path)
+    folder = everything_in(tmp_path)
     assert not [secret for secret in secrets if secret in folder or secret.hex().encode() in folder]
 
 
@@ -84,16 +93,24 @@ def put_row(run, values):
 
 STATE = "SELECT value FROM run WHERE name = 'state'"
 TAMPERING = {
-    "a changed template": lambda run, _: sql(run, "UPDATE templates SET template = zeroblob(length(template))"),
+    "a changed template": lambda run, _: sql(
+        run, "UPDATE templates SET template = zeroblob(length(template))"
+    ),
     "a changed nonce": lambda run, _: sql(run, "UPDATE templates SET nonce = randomblob(16)"),
     "a swapped row": lambda run, _: put_row(run, row_of(run, "knuckle-1")),
     "a row of another run": lambda run, other: put_row(run, row_of(other, "knuckle-0")),
     "a forged row": lambda run, _: put_row(run, (*row_of(run, "knuckle-0")[:2], b"")),
     "a row of other types": lambda run, _: put_row(run, (1, "text", 2.5)),
-    "a changed threshold": lambda run, _: sql(run, "UPDATE run SET value = substr(value, 2) WHERE name = 'state'"),
-    "another run's thresholds": lambda run, other: sql(run, "REPLACE INTO run VALUES ('state', ?)", *sql(other, STATE)[0]),
+    "a changed threshold": lambda run, _: sql(
+        run, "UPDATE run SET value = substr(value, 2) WHERE name = 'state'"
+    ),
+    "another run's thresholds": lambda run, other: sql(
+        run, "REPLACE INTO run VALUES ('state', ?)", *sql(other, STATE)[0]
+    ),
     "a changed model": lambda run, _: flip(next(run.path.glob("model-*"))),
-    "another run's model": lambda run, other: shutil.copy(next(other.path.glob("model-*")), next(run.path.glob("model-*"))),
+    "another run's model": lambda run, other: shutil.copy(
+        next(other.path.glob("model-*")), next(run.path.glob("model-*"))
+    ),
     "no model": lambda run, _: next(run.path.glob("model-*")).unlink(),
     "another run's vault": lambda run, other: shutil.copy(other.path / "vault.sqlite", run.path),
     "no database": lambda run, _: (run.path / "vault.sqlite").write_bytes(b"x" * 4096),
@@ -123,7 +140,9 @@ def test_a_row_does_not_outlive_its_model(dse, faces):
         dse.verify("face-0", faces / "face-0" / "1.png")
 
 
-def test_rekey_keeps_the_templates_and_a_wrong_key_is_named(fdfnet, knuckles, key_file, tmp_path, command, refused, monkeypatch):
+def test_rekey_keeps_the_templates_and_a_wrong_key_is_named(
+    fdfnet, knuckles, key_file, tmp_path, command, refused, monkeypatch
+):
     verify, new = ("verify", fdfnet.path, "knuckle-0", knuckles / "knuckle-0" / "1.png"), tmp_path / "new.key"
     before = command(*verify)
     assert command("rekey", fdfnet.path, "--to", new)[0] == 0
@@ -187,24 +206,31 @@ for n in itertools.count():
         ("dse", "run.enroll('new', image)"),
     ],
 )
-def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(kind, operation, faces, knuckles, key_file, tmp_path, request):
+def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(
+    kind, operation, faces, knuckles, key_file, tmp_path, request
+):
     run, image = request.getfixturevalue(kind), next((faces if kind == "dse" else knuckles).glob("*-0/1.png"))
     (work := tmp_path / "work").mkdir()
-    subprocess.run([sys.executable, "-c", KILLER, run.path, work, image, operation], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-c", KILLER, run.path, work, image, operation], check=True, capture_output=True
+    )
 
     def state(path):
         """Which key opens the run, and which of its rows are still the first ones. All must be whole."""
         wanted = json.loads((path / "run.json").read_text())["key"]
         key = key_file if read_key(key_file).name == wanted else path.with_suffix(".key")
         opened = revoca.load(path, key_file=key)
-        opened.identify(image)
+        opened.verify(opened.subjects()[-1], image)
         with opened.store.reading() as contents:
             assert contents.file("split") and contents.file("strangers")
             return key == key_file, [(row.subject, row.nonce in nonces) for row in contents.rows()]
 
     nonces = {nonce for (nonce,) in sql(run, "SELECT nonce FROM templates")}
     states = [state(work / str(n)) for n in range(sum(path.is_dir() for path in work.iterdir()))]
-    assert len(states) > 5 and [kept for kept, _ in itertools.groupby(states)] == [state(run.path), states[-1]]
+    assert len(states) > 5 and [kept for kept, _ in itertools.groupby(states)] == [
+        state(run.path),
+        states[-1],
+    ]
 
 
 def test_a_kill_inside_the_commit_is_rolled_back(fdfnet):
@@ -215,13 +241,18 @@ database.execute("PRAGMA cache_size = 1")
 database.execute("UPDATE templates SET template = zeroblob(100000)")
 os.kill(os.getpid(), 9)"""
     before = fdfnet.subjects()
-    assert subprocess.run([sys.executable, "-c", code, fdfnet.path / "vault.sqlite"]).returncode == -signal.SIGKILL
+    assert (
+        subprocess.run([sys.executable, "-c", code, fdfnet.path / "vault.sqlite"]).returncode
+        == -signal.SIGKILL
+    )
     assert (fdfnet.path / "vault.sqlite-journal").exists()
     with fdfnet.store.reading() as contents:
         assert [row.subject for row in contents.rows()] == before
 
 
-@pytest.mark.parametrize(("kind", "others", "leak"), [("dse", "other_faces", 0.5), ("fdfnet", "other_knuckles", 0.85)])
+@pytest.mark.parametrize(
+    ("kind", "others", "leak"), [("dse", "other_faces", 0.5), ("fdfnet", "other_knuckles", 0.85)]
+)
 def test_the_audit_finds_templates_unlinkable_and_the_key_essential(kind, others, leak, command, request):
     run = request.getfixturevalue(kind)
     vault = (run.path / "vault.sqlite").read_bytes()
@@ -235,7 +266,11 @@ def test_the_audit_finds_templates_unlinkable_and_the_key_essential(kind, others
 def test_the_audit_catches_a_token_that_does_nothing(fdfnet, monkeypatch):
     monkeypatch.setattr("fdfnet_tf.protector.stream", lambda *_: bytes(32))
     figures = fdfnet.audit().figures
-    assert figures["d_sys_reissue"] > 0.9 and figures["revoked_matches"] == 1 and figures["false_accepts"] is None
+    assert (
+        figures["d_sys_reissue"] > 0.9
+        and figures["revoked_matches"] == 1
+        and figures["false_accepts"] is None
+    )
 
 
 def test_strangers_who_set_the_threshold_are_never_reported(fdfnet, other_knuckles, refused):

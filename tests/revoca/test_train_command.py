@@ -45,10 +45,12 @@ def test_bad_input_is_one_line_and_leaves_no_run(data, tmp_path, refused):
     assert all(name in train(scheme="fdfnet") for name in ("knuckle-0/4.png", "knuckle-2/1.png"))
 
 
-def test_an_existing_run_is_never_overwritten(fdfnet, knuckles, small, refused, set_flags):
+def test_an_existing_run_is_never_overwritten(fdfnet, knuckles, small, command, refused, set_flags):
     train = ("train", "fdfnet", "--data", knuckles, "--out", fdfnet.path, *set_flags(small["fdfnet"]))
     assert "exists already" in refused(*train)
-    assert "has finished" in refused(*train, "--resume")
+    vault = (fdfnet.path / "vault.sqlite").read_bytes()
+    assert "finished training already" in command(*train, "--resume")[2]
+    assert (fdfnet.path / "vault.sqlite").read_bytes() == vault
     assert "another seed" in refused(*train, "--resume", "--seed=1")
 
 
@@ -67,13 +69,24 @@ def test_a_repeatable_run_repeats_exactly_and_only_evaluates(scheme, data, small
     runs = [revoca.train(scheme, data, tmp_path / name, repeatable=True, **small[scheme]) for name in "ab"]
     assert revoca.evaluate(runs[0]).metrics == revoca.evaluate(runs[1]).metrics
     image = data / "knuckle-0" / "1.png"
-    for name, *rest in (("enroll", "a", image), ("verify", "knuckle-0", image), ("identify", image), ("export", "--out", tmp_path)):
+    for name, *rest in (
+        ("enroll", "a", image),
+        ("verify", "knuckle-0", image),
+        ("identify", image),
+        ("export", "--out", tmp_path),
+    ):
         assert "only evaluates" in refused(name, runs[0].path, *rest)
 
 
 @pytest.mark.parametrize(("scheme", "condition"), [("dse", "scenario1"), ("fdfnet", "softmax")])
 def test_the_paper_recipes_learn(scheme, condition, data, tmp_path):
-    fields = {"size": (32, 32), "units": (128, 128), "batch_size": 16, "epochs": 12, **({"crop": 30} if scheme == "dse" else {})}
+    fields = {
+        "size": (32, 32),
+        "units": (128, 128),
+        "batch_size": 16,
+        "epochs": 12,
+        **({"crop": 30} if scheme == "dse" else {}),
+    }
     run = revoca.train(scheme, data, tmp_path / "run", recipe="paper", shots=3, repeatable=True, **fields)
     losses = json.loads((run.path / "history.json").read_text())["losses"]["model"]
     assert sum(losses[-5:]) < 0.7 * sum(losses[:5])
@@ -91,9 +104,13 @@ def test_a_researchers_own_network_and_preparation_are_used(data, small, tmp_pat
     assert python("import sys, revoca; print(len(revoca.evaluate(sys.argv[1]).results))", run.path) == "1\n"
 
 
-def test_the_first_training_makes_the_key_and_says_where(data, small, tmp_path, command, monkeypatch, set_flags):
+def test_the_first_training_makes_the_key_and_says_where(
+    data, small, tmp_path, command, monkeypatch, set_flags
+):
     monkeypatch.delenv("REVOCA_KEY_FILE")
-    status, _, errors = command("train", "fdfnet", "--data", data, "--out", tmp_path / "run", *set_flags(small["fdfnet"]))
+    status, _, errors = command(
+        "train", "fdfnet", "--data", data, "--out", tmp_path / "run", *set_flags(small["fdfnet"])
+    )
     (key,) = Path(os.environ["XDG_CONFIG_HOME"]).rglob("*.key")
     assert status == 0 and f"master key at {key}" in errors and "3 subjects" in errors and "CPU" in errors
 
@@ -112,7 +129,10 @@ sys.exit(main(sys.argv[1:]))
 
 def start(arguments, **environment):
     return subprocess.Popen(
-        [sys.executable, "-c", EAGER, "train", *map(str, arguments)], env={**os.environ, **environment}, stderr=subprocess.PIPE, text=True
+        [sys.executable, "-c", EAGER, "train", *map(str, arguments)],
+        env={**os.environ, **environment},
+        stderr=subprocess.PIPE,
+        text=True,
     )
 
 
@@ -132,7 +152,9 @@ def test_training_resumes_after_a_kill(faces, small, tmp_path, refused, set_flag
     (data / "face-0" / "1.png").rename(tmp_path / "away.png")
     assert "data has changed" in refused("train", *arguments, "--resume")
     (tmp_path / "away.png").rename(data / "face-0" / "1.png")
-    done = subprocess.run([sys.executable, TRAIN, *arguments, "--resume"], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, TRAIN, *arguments, "--resume"], capture_output=True, text=True, check=True
+    )
     assert "resuming at step" in done.stderr and done.stdout == f"Trained {run}\n"
     assert not any(word in done.stderr for word in ("oneDNN", "absl", "WARNING", "XNNPACK"))
     assert revoca.evaluate(run).metrics["conditions"]["scenario2"]["rank1"] > 0.9
@@ -142,7 +164,8 @@ def test_training_resumes_after_a_kill(faces, small, tmp_path, refused, set_flag
 def test_two_devices_take_the_steps_of_one(faces, small, tmp_path, python):
     code = """
 import json, sys, tensorflow as tf
-tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 import keras, numpy as np
 from revoca_core import devices
 from revoca_core.recipe import Recipe
@@ -155,8 +178,10 @@ def build():
     return model
 trainers = Trainer(), Trainer(strategy=tf.distribute.get_strategy())
 for trainer in trainers:
-    trainer.fit(Task(build, 64, lambda i, rng: (x[i], x[i, :1])), Recipe(epochs=3, batch_size=8, learning_rate=0.1))
-print(trainers[0].strategy.num_replicas_in_sync, np.allclose(*(t.losses["model"] for t in trainers), atol=1e-4))
+    task = Task(build, 64, lambda i, rng: (x[i], x[i, :1]))
+    trainer.fit(task, Recipe(epochs=3, batch_size=8, learning_rate=0.1))
+print(trainers[0].strategy.num_replicas_in_sync)
+print(np.allclose(*(t.losses["model"] for t in trainers), atol=1e-4))
 
 import revoca
 run = revoca.train("dse", sys.argv[1], sys.argv[2], calibrate=False, **json.loads(sys.argv[3]))
@@ -165,13 +190,23 @@ print(revoca.evaluate(run).metrics["conditions"]["scenario2"]["rank1"] > 0.9)
     assert python(code, faces, tmp_path / "run", json.dumps(small["dse"])).split() == ["2", "True", "True"]
 
 
-def test_two_workers_reach_the_accuracy_of_one_and_resume_after_a_kill(trained_dse, faces, small, tmp_path, set_flags):
+def test_two_workers_reach_the_accuracy_of_one_and_resume_after_a_kill(
+    trained_dse, faces, small, tmp_path, set_flags
+):
     def cluster(*flags):
         with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
             workers = [f"127.0.0.1:{server.getsockname()[1]}" for server in (one, two)]
         for index, key in enumerate([os.environ["REVOCA_KEY_FILE"], str(tmp_path / "worker.key")]):
             config = json.dumps({"cluster": {"worker": workers}, "task": {"type": "worker", "index": index}})
-            arguments = ["dse", "--data", faces, "--out", tmp_path / f"run{index}", *set_flags(small["dse"]), *flags]
+            arguments = [
+                "dse",
+                "--data",
+                faces,
+                "--out",
+                tmp_path / f"run{index}",
+                *set_flags(small["dse"]),
+                *flags,
+            ]
             yield start(arguments, TF_CONFIG=config, REVOCA_KEY_FILE=key)
 
     started = [*cluster()]
@@ -187,7 +222,10 @@ def test_two_workers_reach_the_accuracy_of_one_and_resume_after_a_kill(trained_d
     assert [process.returncode for process in started[2:]] == [0, 0], errors
     assert "2 x CPU" in errors[0] and "resuming" in errors[0]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["run0"]
-    one, two = (revoca.evaluate(run, out=tmp_path).metrics["conditions"]["scenario2"] for run in (trained_dse, tmp_path / "run0"))
+    one, two = (
+        revoca.evaluate(run, out=tmp_path).metrics["conditions"]["scenario2"]
+        for run in (trained_dse, tmp_path / "run0")
+    )
     assert two["rank1"] > one["rank1"] - 0.03
 
 
@@ -200,7 +238,8 @@ rng, labels = np.random.default_rng(0), np.arange(4)
 def step(model, x, y):
     before = [np.array(weight) for weight in model.trainable_weights]
     loss = model.fit(x, y, verbose=0).history["loss"][0]
-    print(keras.backend.backend(), np.isfinite(loss) and not np.array_equal(before[0], model.trainable_weights[0]))
+    moved = not np.array_equal(before[0], model.trainable_weights[0])
+    print(keras.backend.backend(), np.isfinite(loss) and moved)
 for recipe in (dse_recipes.PAPER, dse_recipes.FAST):
     y = {"code": rng.integers(0, 2, (4, 256)), **({"subject": labels} if recipe.margin_weight else {})}
     step(dse.training_model(recipe, 4), {"pixels": rng.uniform(0, 255, (4, 64, 64, 1)), "crop": labels}, y)

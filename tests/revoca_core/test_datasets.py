@@ -34,7 +34,15 @@ def test_a_flat_folder_is_split_at_the_first_underscore(tmp_path):
 
 
 def test_clutter_is_skipped_and_counted(tmp_path):
-    clutter = (".DS_Store", "a/._1.png", "__MACOSX/a/1.png", "a/Thumbs.db", "notes.txt", "b/b_P00_Ambient.pgm", "logo.png")
+    clutter = (
+        ".DS_Store",
+        "a/._1.png",
+        "__MACOSX/a/1.png",
+        "a/Thumbs.db",
+        "notes.txt",
+        "b/b_P00_Ambient.pgm",
+        "logo.png",
+    )
     make(tmp_path, "a/1.png", "b/1.png", *clutter)
     (tmp_path / "c").mkdir()
     assert found(tmp_path) == [("a", "a/1.png"), ("b", "b/1.png")]
@@ -81,14 +89,19 @@ names = st.text("ab 01é\u0301名,'\"<=+", min_size=1, max_size=5).filter(str.st
 @given(st.dictionaries(names, st.integers(1, 3), min_size=2, max_size=5), st.booleans())
 def test_any_subjects_come_back_whole_in_either_layout(counts, flat):
     with tempfile.TemporaryDirectory() as folder:
-        files = [(name, f"{number}-{k}.png") for number, (name, n) in enumerate(counts.items()) for k in range(n)]
+        files = [
+            (name, f"{number}-{k}.png") for number, (name, n) in enumerate(counts.items()) for k in range(n)
+        ]
         make(Path(folder), *(f"{name}{'_' if flat else '/'}{file}" for name, file in files))
         subjects = [subject for subject, _ in found(folder)]
     assert sorted(subjects) == sorted(unicodedata.normalize("NFC", name) for name, _ in files)
     assert subjects == sorted(subjects, key=subjects.index)  # each subject's samples stand together
 
 
-@pytest.mark.parametrize(("scheme", "samples", "shots"), [("dse", 64, 10), ("dse", 9, 5), ("dse", 1, 1), ("fdfnet", 12, 6), ("fdfnet", 5, 3)])
+@pytest.mark.parametrize(
+    ("scheme", "samples", "shots"),
+    [("dse", 64, 10), ("dse", 9, 5), ("dse", 1, 1), ("fdfnet", 12, 6), ("fdfnet", 5, 3)],
+)
 def test_the_default_shots_are_the_papers(scheme, samples, shots):
     assert scheme_named(scheme).shots(samples) == shots
 

@@ -48,7 +48,12 @@ def gap(source, mode="L"):
     ],
 )
 def test_every_format_and_colour_type_gives_the_clean_pixels(kind, mode, read_as):
-    data = encoded(Image.fromarray(CLEAN).convert(mode), kind, lossless=True, **{"quality": 100} if kind == "JPEG" else {})
+    data = encoded(
+        Image.fromarray(CLEAN).convert(mode),
+        kind,
+        lossless=True,
+        **{"quality": 100} if kind == "JPEG" else {},
+    )
     assert gap(data, read_as) <= (2 if kind == "JPEG" else 0)
 
 
@@ -68,7 +73,9 @@ def test_every_orientation_is_turned_upright(kind, orientation, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = orientation
     options = {"quality": 100} if kind == "JPEG" else {"lossless": True}
-    (path := tmp_path / "photo.img").write_bytes(encoded(Image.fromarray(STORED[orientation]), kind, exif=exif, **options))
+    (path := tmp_path / "photo.img").write_bytes(
+        encoded(Image.fromarray(STORED[orientation]), kind, exif=exif, **options)
+    )
     assert gap(path) <= (2 if kind == "JPEG" else 0)
 
 
@@ -80,7 +87,14 @@ def test_the_name_does_not_matter(name, tmp_path):
 
 @pytest.mark.parametrize(
     "array",
-    [CLEAN, CLEAN[..., None], np.dstack([CLEAN] * 3), CLEAN / 255, np.float32(CLEAN / 255)[..., None], np.asfortranarray(CLEAN)],
+    [
+        CLEAN,
+        CLEAN[..., None],
+        np.dstack([CLEAN] * 3),
+        CLEAN / 255,
+        np.float32(CLEAN / 255)[..., None],
+        np.asfortranarray(CLEAN),
+    ],
 )
 def test_arrays_give_the_clean_pixels(array):
     assert gap(array) == 0
@@ -88,7 +102,16 @@ def test_arrays_give_the_clean_pixels(array):
 
 @pytest.mark.parametrize(
     "array",
-    [CLEAN * 1.0, CLEAN / 127.5 - 1, CLEAN.astype(np.int64), CLEAN[None], np.stack([CLEAN] * 3), CLEAN[0], CLEAN * np.nan, CLEAN[:0]],
+    [
+        CLEAN * 1.0,
+        CLEAN / 127.5 - 1,
+        CLEAN.astype(np.int64),
+        CLEAN[None],
+        np.stack([CLEAN] * 3),
+        CLEAN[0],
+        CLEAN * np.nan,
+        CLEAN[:0],
+    ],
 )
 def test_an_ambiguous_array_is_refused(array):
     with pytest.raises(RevocaError, match=r"ambiguous|expected"):
@@ -113,7 +136,12 @@ def test_a_huge_image_is_refused_from_its_header(side):
 
 def test_every_bad_file_is_listed_at_once(tmp_path):
     whole = encoded(Image.fromarray(CLEAN), "JPEG")
-    for name, data in {"good.jpg": whole, "cut.jpg": whole[:-400], "empty.png": b"", "text.png": b"hello"}.items():
+    for name, data in {
+        "good.jpg": whole,
+        "cut.jpg": whole[:-400],
+        "empty.png": b"",
+        "text.png": b"hello",
+    }.items():
         (tmp_path / name).write_bytes(data)
     with pytest.raises(RevocaError, match=r"^4 images.*cut.jpg.*empty.png.*text.png.*gone.png") as raised:
         read_all(read_image, [*sorted(tmp_path.iterdir()), tmp_path / "gone.png"])

@@ -26,7 +26,11 @@ def test_any_changed_bit_or_other_context_is_noticed(data, place):
 
 def test_derivation_and_streams_are_pinned():
     message = b"\0\0\0\0\0\0\0\x02ab\0\0\0\0\0\0\0\x01c"
-    assert SECRET.derive("ab", b"c") == hmac.digest(bytes(range(32)), message, "sha256") != SECRET.derive("a", b"bc")
+    assert (
+        SECRET.derive("ab", b"c")
+        == hmac.digest(bytes(range(32)), message, "sha256")
+        != SECRET.derive("a", b"bc")
+    )
     expected = hashlib.shake_256(b"token\0label").digest(4)
     assert stream(b"token", "label", 4) == expected
     words = [int.from_bytes(expected[i : i + 2], "little", signed=True) for i in (0, 2)]

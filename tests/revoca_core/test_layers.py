@@ -36,12 +36,16 @@ def test_distortion_keeps_to_its_limits():
     dots = np.zeros((200, 41, 61, 1), np.float32)
     dots[:, 20, 30] = 1
     moved = RandomDistortion(shift=(0.1, 0.2), seed=0)(dots, training=True).numpy()
-    reach = np.abs([np.subtract(ndimage.center_of_mass(image[..., 0]), (20, 30)) for image in moved]).max(axis=0)
+    reach = np.abs([np.subtract(ndimage.center_of_mass(image[..., 0]), (20, 30)) for image in moved]).max(
+        axis=0
+    )
     assert reach == pytest.approx([4.1, 12.2], rel=0.05)
 
 
 def test_the_margin_loss_by_hand():
     cosines = np.float32([[0.8, 0.1]])
-    assert float(MarginLoss(10, 0.3)(np.array([0]), cosines)) == pytest.approx(np.log(1 + np.exp(1 - 5)), rel=1e-4)
+    assert float(MarginLoss(10, 0.3)(np.array([0]), cosines)) == pytest.approx(
+        np.log(1 + np.exp(1 - 5)), rel=1e-4
+    )
     nobody = MarginLoss(10, 0.3, nobody=0.4)(np.array([2]), cosines)
     assert float(nobody) == pytest.approx(np.log(np.exp(8) + 2 * np.e) - 1)

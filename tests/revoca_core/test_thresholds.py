@@ -13,7 +13,9 @@ def test_the_threshold_lets_through_fewer_than_the_rate():
 
 def test_the_rate_holds_on_new_scores_on_average():
     rng = np.random.default_rng(0)
-    rates = [1 - Calibration.of(rng.random(2000, np.float32), 20, "strangers").for_claims() for _ in range(400)]
+    rates = [
+        1 - Calibration.of(rng.random(2000, np.float32), 20, "strangers").for_claims() for _ in range(400)
+    ]
     assert 0.0008 < np.mean(rates) < 0.0011
 
 
@@ -24,7 +26,12 @@ def test_tied_scores_are_rejected_together():
 
 def test_the_search_threshold_rises_with_the_vault_until_the_data_runs_out():
     calibration = Calibration.of(SCORES, 20, "strangers")
-    assert calibration.for_search(1) < calibration.for_search(10) == calibration.for_claims() < calibration.for_search(100)
+    assert (
+        calibration.for_search(1)
+        < calibration.for_search(10)
+        == calibration.for_claims()
+        < calibration.for_search(100)
+    )
     with pytest.raises(RevocaError, match="identify names nobody among 200"):
         calibration.for_search(200)
 

@@ -1,0 +1,102 @@
+"""Trains a scheme on a folder of subjects, and enrols them."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from revoca import installing
+from revoca.calibration import Strangers
+from revoca.job import Job
+from revoca.protocol import split_for
+from revoca.reader import Reader, photo_layout
+from revoca.run import load
+from revoca.system import Design
+from revoca_core import devices
+from revoca_core.checkpoints import Checkpoints
+from revoca_core.errors import RevocaError
+from revoca_core.files import Place
+from revoca_core.images import check_images
+from revoca_core.samples import WHOLE, Layout
+from revoca_core.scheme import Scheme, SchemeRecipe, TrainingSet
+from revoca_core.splits import Split, owners_of
+from revoca_core.store import Row, Store
+from revoca_core.thresholds import FAR
+
+log = logging.getLogger("revoca")
+
+
+def train_scheme(
+    job: Job,
+    scheme: Scheme,
+    recipe: SchemeRecipe,
+    folder: Place,
+    protocol: Mapping[str, Any],
+    detector: Place | None,
+    strangers: Place | None,
+) -> None:
+    split = split_for(scheme, folder, protocol, job.seed)
+    parts = split.dataset.parts
+    if (detector or parts != (WHOLE,)) and not scheme.takes_parts:
+        raise RevocaError(
+            f"{scheme.name} takes one cropped image a sample, with no --detector and no part folders"
+        )
+    if detector and parts != (WHOLE,):
+        raise RevocaError(f"{folder}: holds parts that are cropped already; leave out --detector")
+    log.info("%s", split.summary())
+    check_images(path for sample in split.dataset.samples for path in sample.files.values())
+    reader, finder = _reader(job, recipe, split, detector)
+    samples = reader.read([sample.files for sample in split.enrolment], strict=False)
+    usable = samples.usable
+    if not usable.all():
+        log.warning("%9s skipped: enrolment samples in which too little was found", sum(~usable))
+    enrolment, samples = list(itertools.compress(split.enrolment, usable)), samples[usable]
+    subjects, owners = owners_of(enrolment)
+    if lost := set(split.dataset.subjects) - set(subjects):
+        raise RevocaError(
+            f"too little was found in every enrolment photo of {sorted(lost)}; replace or remove them"
+        )
+    unseen = Strangers.read(strangers, reader, set(split.digests)) if strangers else None
+    trainer = job.trainer()
+
+    def work(store: Store, checkpoints: Checkpoints) -> None:
+        nonces = checkpoints.keep(
+            "nonces", lambda: json.dumps([store.nonce(s).hex() for s in subjects]).encode()
+        )
+        groups = itertools.groupby(enrolment, lambda sample: sample.subject)
+        rows = [
+            Row(name, bytes.fromhex(nonce), b"", installing.remember(list(group)) if scheme.retrains else b"")
+            for nonce, (name, group) in zip(json.loads(nonces), groups, strict=True)
+        ]
+        design = Design(scheme, recipe, reader.layout, store.token(b"", "run"), finder)
+        data = TrainingSet(samples, owners, [store.token(row.nonce) for row in rows], reader.layout, job.seed)
+        trainer.checkpoints = checkpoints
+        far = FAR if unseen or (recipe.calibrate and not job.repeatable) else None
+        fitted = installing.fit(design, data, rows, trainer, unseen, far)
+        installing.write_history(store, fitted.history)
+        with store.writing(first=True) as contents:
+            fitted.install(contents)
+            contents.update({"split": split.dump()})
+
+    if devices.is_chief():
+        job.carry_out(work, recipe, split.contents(), **protocol)
+    else:
+        without_tokens = TrainingSet(samples, owners, [b""] * len(subjects), reader.layout, job.seed)
+        trainer.fit(scheme.task(recipe, without_tokens, trainer.from_chief), recipe)
+
+
+def _reader(job: Job, recipe: SchemeRecipe, split: Split, detector: Place | None) -> tuple[Reader, bytes]:
+    """How the samples are read, and the detector's model, which only the chief can unseal."""
+    if not detector:
+        return Reader(Layout(1, split.dataset.parts), recipe.size), b""
+    from revoca.finding import load_detector
+
+    own = load(detector, key_file=job.key_file).detector_model() if devices.is_chief() else b""
+    model = job.trainer().bytes_from_chief(own)
+    finder = load_detector(model)
+    layout = photo_layout(finder, [sample.files[WHOLE] for sample in split.enrolment])
+    log.info("%9s finger(s) a photo, with the parts %s", layout.fingers, ", ".join(layout.parts))
+    return Reader(layout, recipe.size, finder), model
