@@ -20,7 +20,8 @@ import revoca
 from revoca_core.images import is_image, read_image
 from revoca_core.training import Trainer
 from roi_detector.detector import Detector
-from roi_detector.fingers import PARTS, PLACES, group_fingers
+from revoca_core.samples import PARTS
+from roi_detector.fingers import PLACES, group_fingers
 from roi_detector.fit import fit_detector
 from roi_detector.precision import evaluate_detector
 from roi_detector.recipe import RECIPES

@@ -27,13 +27,16 @@ def flags(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def timed(*command: str | Path) -> dict[str, float]:
-    """Runs a command to its end, and returns its seconds and its peak memory."""
+def timed(*command: str | Path, statuses: Sequence[int] = (0,), quiet: bool = False) -> dict[str, float]:
+    """Runs a command to its end, and returns its seconds and its peak memory.
+
+    It must end with one of `statuses`. With `quiet` its messages are dropped.
+    """
     begun = time.monotonic()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL if quiet else None)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
+    if child.returncode not in statuses:
         sys.exit(f"failed: {' '.join(map(str, command))}")
     return {"seconds": time.monotonic() - begun, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
 

@@ -76,5 +76,6 @@ FAST = PAPER.updated(
         "spliced": 0.3,
         "clutter": 0.03,
         "calibrate": True,
+        "folds": 3,
     }
 )

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("revoca")
 
-_AMPLE_SCORES = 100_000  # once there are this many, and enough for a search, no further fold is trained
+_MOST_NETWORKS = 2  # so that calibration takes at most twice as long as training
+# With this many scores in all, and for each subject that a search covers, no further network is trained.
+_AMPLE_SCORES = 100_000
+_AMPLE_A_SUBJECT = 300
 
 
 @dataclass(frozen=True)
@@ -88,20 +91,23 @@ def calibrate_by_folds(design: Design, data: TrainingSet, trainer: Trainer, far:
         rest = TrainingSet(data.samples[~out], owners, [data.tokens[i] for i in kept], data.layout, data.seed)
         shadow = System.fit(design, rest, trainer, f"calibration-{number}")
         gathered.append(_impostor_scores(shadow, rest.tokens, data.samples[out], data.owners[out] - held[0]))
-    return Calibration.of(np.concatenate(gathered), people, "held-out subjects")
+    # A network that learns its subjects takes a stranger for one of them, however many they are. So the
+    # claims on subjects that a smaller network lacks count as rejected.
+    scores = np.concatenate(gathered)
+    return Calibration.of(np.pad(scores, (0, count - len(scores))), people, "held-out subjects")
 
 
 def _folds(design: Design, owners: np.ndarray) -> list[tuple[np.ndarray, int]]:
-    """The subjects that each further network goes without, and how many scores they give.
+    """The subjects that each further network goes without, and how many claims they stand for.
 
     Neighbours in the list stay together, as they are often fingers of one person.
     """
     photos = np.bincount(owners)
     folds: list[tuple[np.ndarray, int]] = []
-    for held in np.array_split(np.arange(len(photos)), min(design.recipe.folds, len(photos))):
-        claims = len(photos) - len(held) if design.scheme.retrains else len(held) - 1
+    for held in np.array_split(np.arange(len(photos)), min(design.recipe.folds, len(photos)))[:_MOST_NETWORKS]:
+        claims = len(photos) if design.scheme.retrains else len(held) - 1
         folds.append((held, int(photos[held].sum()) * claims))
-        if sum(scores for _, scores in folds) >= max(_AMPLE_SCORES, 300 * len(photos)):
+        if sum(scores for _, scores in folds) >= max(_AMPLE_SCORES, _AMPLE_A_SUBJECT * len(photos)):
             break
     return folds
 

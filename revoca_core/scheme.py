@@ -1,7 +1,7 @@
 """The interface behind which every scheme stands. Nothing here imports Keras.
 
 Vectors are an encoder's outputs for samples: (samples, regions, ...) float32, NaN for a missing region.
-Scores are (probes, subjects) float32, higher for more alike; those that decide lie in 0..1.
+Scores are (probes, subjects) float32, higher for more alike; those that decide are never below 0.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ class SchemeRecipe(Recipe):
     min_epoch: int = 0  # an epoch has at least this many examples, so that small sets train long enough
     precision: str = "float32"  # of the encoder that enrols and scores
     calibrate: bool = False  # whether training ends by setting the thresholds
-    folds: int = 2  # calibration holds out one subject in this many at a time
+    folds: int = 2  # each calibration network goes without one subject in this many
 
     # Augmentation inside the graph: see `RandomDistortion`.
     rotation: float = 0.0

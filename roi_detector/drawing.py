@@ -5,7 +5,7 @@ from __future__ import annotations
 from PIL import Image, ImageDraw
 
 from roi_detector.boxes import Boxes
-from roi_detector.fingers import PARTS
+from revoca_core.samples import PARTS
 
 _COLOURS = dict(zip(PARTS, ("#00d084", "#ffb000", "#ff4fd8"), strict=True))
 _OTHER = "#40c4ff"

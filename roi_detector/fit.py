@@ -25,7 +25,7 @@ def fit_detector(sets: Sequence[YoloSet], recipe: DetectorRecipe, trainer: Train
     """
     classes = list(dict.fromkeys(name for labelled in sets for name in labelled.classes))
     photos = [(photo, labelled) for labelled in sets for photo in labelled.train]
-    examples = read_all(lambda item: _example(*item, recipe.size), photos)
+    examples = read_all(lambda item: example_of(*item, recipe.size), photos)
 
     def fit(stage: str, shown: list[Example], share: float, start: FasterRCNN | None = None) -> FasterRCNN:
         def build() -> FasterRCNN:
@@ -45,6 +45,6 @@ def fit_detector(sets: Sequence[YoloSet], recipe: DetectorRecipe, trainer: Train
     return fit("detector", labelled, 1 - recipe.self_labelling, labeller)
 
 
-def _example(photo: Photo, labelled: YoloSet, size: int) -> Example:
+def example_of(photo: Photo, labelled: YoloSet, size: int) -> Example:
     image = at_area(read_image(photo.path, "RGB"), size)
     return Example(np.asarray(image), photo.boxes.scaled(*image.size), frozenset(labelled.classes))

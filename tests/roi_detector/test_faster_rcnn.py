@@ -11,7 +11,8 @@ from roi_detector.boxes import Boxes
 from roi_detector.detector import Detector
 from roi_detector.drawing import draw_boxes
 from roi_detector.examples import Batches, Example
-from roi_detector.fingers import PARTS, group_fingers
+from revoca_core.samples import PARTS
+from roi_detector.fingers import group_fingers
 from roi_detector.fit import fit_detector
 from roi_detector.head import pool_regions
 from roi_detector.losses import proposal_loss, region_loss

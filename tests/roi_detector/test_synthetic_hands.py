@@ -2,7 +2,8 @@ import numpy as np
 from PIL import Image
 
 from revoca.synthetic.hands import draw_hand
-from roi_detector.fingers import PARTS, cut_parts, group_fingers
+from revoca_core.samples import PARTS
+from roi_detector.fingers import cut_parts, group_fingers
 
 
 def parts(subject, sample):

@@ -1,0 +1,65 @@
+"""Large vaults and many scores. The subjects and the scores here are synthetic."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from timeit import timeit
+
+import numpy as np
+from speed_timing import Runs, peak, row, seconds
+
+import revoca
+from fdfnet_tf.biohash import distance, projection, zero_crossing
+from revoca_core.metrics import Scores
+from revoca_core.store import Row
+
+
+def filled(runs: Runs, folder: Path, subjects: int) -> revoca.Run:
+    """A copy of the FDFNet run with this many random templates, each under its own token."""
+    run = revoca.load(shutil.copytree(runs.fdfnet, folder))
+    run.revoke(everybody=True)
+    with run.store.writing() as contents:
+        size = run.loaded(contents).system.design.recipe.bits // 8
+        contents.put(Row(str(n), os.urandom(16), b"\1" + os.urandom(size)) for n in range(subjects))
+    return run
+
+
+def vault(runs: Runs) -> Iterator[str]:
+    image = next((runs.data / "polyu_fkp").glob("*/*.jpg"))
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = (filled(runs, Path(folder, str(count)), count) for count in (100, 100_000))
+        for name, work in {
+            "verify": lambda run: run.verify("50", image),
+            "enroll": lambda run: run.enroll("50", image, replace=True),
+        }.items():
+            ours, theirs = (seconds(lambda: work(run), 50) for run in (large, small))  # noqa: B023
+            yield row(f"`{name}`, 100,000 enrolled", ours, "with 100 enrolled", theirs)
+        with large.store.reading() as contents:
+            loaded, (_, gallery) = large.loaded(contents), large.gallery(contents)
+    vectors, bits = loaded.system.encoder(loaded.reader.read([image])), loaded.system.design.recipe.bits
+
+    def in_turn() -> None:
+        for token, template in zip(gallery.tokens[:1000], gallery.bits, strict=False):
+            distance(zero_crossing(vectors[0] @ projection(token, vectors.shape[-1], bits)), template)
+
+    baseline = "each subject's projection in turn, from 1,000"
+    yield row("Search of 100,000, warm", seconds(lambda: gallery.score(vectors)), baseline, 100 * timeit(in_turn, number=1))
+
+
+def metrics(runs: Runs) -> Iterator[str]:
+    rng, owners = np.random.default_rng(0), np.repeat(np.arange(660), 6)
+    matrix = rng.normal(size=(3960, 660)).astype(np.float32)
+    matrix[np.arange(3960), owners] += 4
+    ours, gigabytes = seconds(lambda: Scores(matrix, owners).summary()), peak()
+    from pyeer.eer_info import get_eer_stats
+
+    scores = Scores(matrix, owners)
+    theirs = seconds(lambda: get_eer_stats(scores.genuine, scores.impostor), 1)
+    yield row("All metrics, 2.6 million scores", ours, "pyeer, without ranks or intervals", theirs, gigabytes)
+
+
+GROUPS = {"vault": vault, "metrics": metrics}
