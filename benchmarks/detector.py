@@ -18,9 +18,9 @@ from PIL import Image
 
 import revoca
 from revoca_core.images import is_image, read_image
+from revoca_core.samples import PARTS
 from revoca_core.training import Trainer
 from roi_detector.detector import Detector
-from revoca_core.samples import PARTS
 from roi_detector.fingers import PLACES, group_fingers
 from roi_detector.fit import fit_detector
 from roi_detector.precision import evaluate_detector

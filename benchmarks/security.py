@@ -25,7 +25,7 @@ from revoca_core.images import read_image, resize
 
 
 def accepted(run: revoca.Run, samples: Sequence[Sample]) -> tuple[list[str], np.ndarray]:
-    """Whether `verify` accepts each sample as each subject. The encoding is done once, not for every claim."""
+    """Whether `verify` accepts each sample as each subject. A sample is encoded once for all its claims."""
     with run.store.reading() as contents:
         loaded, (subjects, gallery) = run.loaded(contents), run.gallery(contents)
     scores = loaded.scores(loaded.reader.read([sample.files for sample in samples]), gallery)

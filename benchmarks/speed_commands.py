@@ -20,7 +20,10 @@ COMMAND = (sys.executable, "-m", "revoca")
 
 def commands(runs: Runs) -> Iterator[str]:
     def measure(*command: str | Path, repeats: int = 5) -> tuple[float, float]:
-        costs = [timed(*command, statuses=(2,) if "--epocs" in command else (0, 1), quiet=True) for _ in range(repeats)]
+        costs = [
+            timed(*command, statuses=(2,) if "--epocs" in command else (0, 1), quiet=True)
+            for _ in range(repeats)
+        ]
         return statistics.median(cost["seconds"] for cost in costs), costs[-1]["gigabytes"]
 
     theirs, _ = measure(sys.executable, "-c", "import tensorflow")
@@ -32,7 +35,9 @@ def commands(runs: Runs) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         run, large = shutil.copytree(runs.fdfnet, Path(folder, "run")), Path(folder, "large.jpg")
         subject = revoca.load(run).subjects()[0]
-        face, knuckle = (next(path.glob("*.jpg")) for path in (runs.data / "pie32/1", runs.data / "polyu_fkp" / subject))
+        face, knuckle = (
+            next(path.glob("*.jpg")) for path in (runs.data / "pie32/1", runs.data / "polyu_fkp" / subject)
+        )
         Image.open(face).convert("RGB").resize((8160, 6120)).save(large)
         yield line("`revoca verify`, a face", *COMMAND, "verify", runs.dse, "1", face)
         yield line("`revoca verify`, a knuckle", *COMMAND, "verify", run, subject, knuckle)
@@ -40,7 +45,9 @@ def commands(runs: Runs) -> Iterator[str]:
         yield line("`revoca identify`, a knuckle", *COMMAND, "identify", run, knuckle)
         yield line("`revoca enroll`, a knuckle", *COMMAND, "enroll", run, "new", knuckle, "--replace")
         yield line("`revoca --help`", *COMMAND, "--help")
-        yield line("`train.py` with a mistyped flag", sys.executable, ROOT / "train.py", "dse", "--epocs", "1")
+        yield line(
+            "`train.py` with a mistyped flag", sys.executable, ROOT / "train.py", "dse", "--epocs", "1"
+        )
         yield line("`revoca list`", *COMMAND, "list", run)
         yield line("`revoca revoke`", *COMMAND, "revoke", run, "new", repeats=1)
         evaluate = (sys.executable, ROOT / "evaluate.py", runs.dse, "--out", folder)

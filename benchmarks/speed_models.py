@@ -63,8 +63,18 @@ def dse(runs: Runs) -> Iterator[str]:
     ours = seconds(lambda: gallery.score(system.encoder(samples))) / len(samples)
     yield row("DSE `paper`, a face", ours, baseline, theirs)
     system, gallery, samples = probes(runs.dse, 400)
-    yield row("DSE `fast`, a face", seconds(lambda: gallery.score(system.encoder(samples))) / 400, "the same", theirs)
-    yield row("DSE `fast`, one face alone", seconds(lambda: gallery.score(system.encoder(samples[:1])), 20), "the same", theirs)
+    yield row(
+        "DSE `fast`, a face",
+        seconds(lambda: gallery.score(system.encoder(samples))) / 400,
+        "the same",
+        theirs,
+    )
+    yield row(
+        "DSE `fast`, one face alone",
+        seconds(lambda: gallery.score(system.encoder(samples[:1])), 20),
+        "the same",
+        theirs,
+    )
     with tempfile.TemporaryDirectory() as folder:
         model, pixels = exported(runs.dse, folder), samples.pixels[:32, 0, ..., None]
         ours = seconds(lambda: model.signatures["serving_default"](pixels=pixels)) / len(pixels)
@@ -82,7 +92,9 @@ def fdfnet(runs: Runs) -> Iterator[str]:
     keys = np.repeat(fast.protector.keys(gallery.tokens[:1], 0)[None], 128, axis=0).astype(np.int32)
     with tempfile.TemporaryDirectory() as folder:
         served = exported(runs.fdfnet, folder)
-        ours = seconds(lambda: served.signatures["serving_default"](pixels=pixels[:128], projection=keys)) / 128
+        ours = (
+            seconds(lambda: served.signatures["serving_default"](pixels=pixels[:128], projection=keys)) / 128
+        )
     yield row("FDFNet `fast`, a knuckle, SavedModel", ours, "the same", theirs)
 
 
@@ -119,13 +131,17 @@ def training(runs: Runs) -> Iterator[str]:
 
     for name, path in (("dse", runs.dse), ("fdfnet", runs.fdfnet)):
         system, _, samples = probes(path, 600)
-        data = TrainingSet(samples, np.arange(600) // 10, [bytes([n]) for n in range(60)], system.design.layout, 0)
+        data = TrainingSet(
+            samples, np.arange(600) // 10, [bytes([n]) for n in range(60)], system.design.layout, 0
+        )
         recipe = system.design.recipe
         yield measure(name, scheme_named(name).task(recipe, data, lambda array: array), recipe)
     boxes, recipe = read_yolo(runs.data / "knuckle_boxes" / "data.yaml"), RECIPES["fast"]
     examples = [example_of(photo, boxes, recipe.size) for photo in boxes.train]
     batches = Batches(examples, list(boxes.classes), recipe)
-    yield measure("roi", Task(lambda: FasterRCNN(boxes.classes, recipe.as_json()), len(examples), batches), recipe)
+    yield measure(
+        "roi", Task(lambda: FasterRCNN(boxes.classes, recipe.as_json()), len(examples), batches), recipe
+    )
 
 
 GROUPS = {"dse": dse, "fdfnet": fdfnet, "detector": detector, "training": training}

@@ -47,7 +47,12 @@ def vault(runs: Runs) -> Iterator[str]:
             distance(zero_crossing(vectors[0] @ projection(token, vectors.shape[-1], bits)), template)
 
     baseline = "each subject's projection in turn, from 1,000"
-    yield row("Search of 100,000, warm", seconds(lambda: gallery.score(vectors)), baseline, 100 * timeit(in_turn, number=1))
+    yield row(
+        "Search of 100,000, warm",
+        seconds(lambda: gallery.score(vectors)),
+        baseline,
+        100 * timeit(in_turn, number=1),
+    )
 
 
 def metrics(runs: Runs) -> Iterator[str]:

@@ -45,4 +45,6 @@ def row(work: str, ours: float, baseline: str, theirs: float, gigabytes: float |
         return f"{value:.3g} s" if value >= 1 else f"{value * 1000:.3g} ms"
 
     ratio = f"{theirs / ours:,.0f}×" if theirs / ours >= 100 else f"{theirs / ours:.3g}×"
-    return f"| {work} | {shown(ours)} | {baseline} | {shown(theirs)} | {ratio} | {gigabytes or peak():.2f} GB |"
+    return (
+        f"| {work} | {shown(ours)} | {baseline} | {shown(theirs)} | {ratio} | {gigabytes or peak():.2f} GB |"
+    )

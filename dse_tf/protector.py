@@ -62,8 +62,6 @@ class HashGallery:
 class CodeProtector:
     """The network has learnt each subject's code, so a template needs the token alone."""
 
-    summed = 1
-
     def __init__(self, recipe: DseRecipe) -> None:
         self.recipe = recipe
 

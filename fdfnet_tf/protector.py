@@ -25,7 +25,7 @@ class BioHashProtector:
 
     def __init__(self, recipe: FdfnetRecipe, layout: Layout, length: int, run_token: bytes) -> None:
         self.recipe, self.layout, self.length, self._run_token = recipe, layout, length, run_token
-        self.summed = len(layout.parts) if recipe.fusion == "sum" else 1
+        self.summed = recipe.summed(layout)
         self.units = layout.regions // self.summed
         self.projections: Projections = (
             Own(length, recipe.bits)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from revoca_core.recipe import Named
+from revoca_core.samples import Layout
 from revoca_core.scheme import SchemeRecipe
 
 # The paper's filter-size experiment: (height, width) of the ordinal and of the LBC filters.
@@ -40,6 +41,9 @@ class FdfnetRecipe(SchemeRecipe):
             "fusion": ("sum", "separate"),
         }.items():
             self.require(name, getattr(self, name) in allowed, " or ".join(allowed))
+
+    def summed(self, layout: Layout) -> int:
+        return len(layout.parts) if self.fusion == "sum" else 1
 
 
 PAPER = FdfnetRecipe(

@@ -17,7 +17,7 @@ def training_task(recipe: FdfnetRecipe, data: TrainingSet) -> Task:
     """One network serves all parts. Parts whose features will be summed share a class."""
     samples, regions = np.nonzero(data.samples.present)
     images = data.samples.pixels[samples, regions]
-    summed = len(data.layout.parts) if recipe.fusion == "sum" else 1
+    summed = recipe.summed(data.layout)
     each = data.layout.regions // summed
     labels = (data.owners[samples] * each + regions // summed).astype(np.int32)
     classes = len(data.tokens) * each

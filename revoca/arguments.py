@@ -120,6 +120,7 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("audit", "measure how well a run protects its subjects", "runs/faces --strangers visitors")
     add("--strangers", metavar="DIR", help="photos of people whom the run has never used")
+    add("--data", metavar="DIR", help="the training data after a move, or for fdfnet any other subjects")
     add("--out", metavar="DIR", help="where to write (default: RUN/report)")
 
     add = command("rekey", "put a run under another master key", "runs/faces --to new.key")

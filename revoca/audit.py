@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from revoca.calibration import Strangers
 from revoca.evaluation import write_json
 from revoca.protocol import Trial, trial
 from revoca.report.html import percent, write_page
 from revoca.run import Run, calibration_in
+from revoca.strangers import Strangers
 from revoca_core.files import Place
 from revoca_core.linkability import agreement, d_sys
 from revoca_core.scheme import Gallery, Protector
@@ -55,9 +55,9 @@ class Audit:
         return {finding.key: finding.value for finding in self.findings}
 
 
-def audit(run: Run, strangers: Place | None, out: Place | None) -> Audit:
-    found = trial(run)
-    unseen = found.strangers(strangers) if strangers else None
+def audit(run: Run, strangers: Place | None, out: Place | None, data: Place | None) -> Audit:
+    found = trial(run, data)
+    unseen = found.strangers(strangers).familiar_to(found.loaded.system) if strangers else None
     with run.store.reading() as contents:
         subjects, gallery = run.gallery(contents)
         calibration = calibration_in(contents)
@@ -68,7 +68,7 @@ def audit(run: Run, strangers: Place | None, out: Place | None) -> Audit:
         system, design=dataclasses.replace(system.design, run_token=os.urandom(32))
     )
     findings = [
-        _false_accepts(found, gallery, calibration, unseen),
+        _false_accepts(found, subjects, gallery, calibration, unseen),
         _unlinkability("keys", "in two systems", "under different keys", found, elsewhere.protector),
         _unlinkability(
             "reissue", "before and after a re-issue", "with different tokens", found, system.protector
@@ -85,7 +85,11 @@ def audit(run: Run, strangers: Place | None, out: Place | None) -> Audit:
 
 
 def _false_accepts(
-    found: Trial, gallery: Gallery, calibration: Calibration | None, unseen: Strangers | None
+    found: Trial,
+    subjects: list[str],
+    gallery: Gallery,
+    calibration: Calibration | None,
+    unseen: Strangers | None,
 ) -> Finding:
     head = ("false_accepts", "Do strangers get in?", "False accepts at the threshold in force")
     if calibration is None:
@@ -95,13 +99,13 @@ def _false_accepts(
         f"The threshold aims at {percent(calibration.far)}. It was estimated from {calibration.scores:,} "
         f"attempts by {calibration.people} {calibration.source}."
     )
-    if unseen is None:
+    if unseen is None or not subjects:
         advice = "To check the estimate, audit with --strangers: photos of people whom the run never used."
-        return Finding(*head, None, "no strangers given", "not measured", basis, advice)
+        return Finding(*head, None, "no claims by strangers", "not measured", basis, advice)
     accepted = found.loaded.system.scores(unseen.samples, gallery) >= calibration.for_claims()
     rate, good = float(accepted.mean()), accepted.mean() <= _SLACK * calibration.far
     explanation = (
-        f"{len(accepted):,} photos of {len(unseen.subjects)} strangers each claimed to be every enrolled "
+        f"{len(accepted):,} photos of {unseen.people} strangers each claimed to be every enrolled "
         f"person. {accepted.sum():,} of these {accepted.size:,} claims were accepted. {basis}"
     )
     advice = "This is in keeping with the aim." if good else "Run revoca calibrate with more strangers."

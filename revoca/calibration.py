@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from revoca.reader import Reader
+from revoca.strangers import Strangers
 from revoca.system import Design, System
-from revoca_core.datasets import scan
-from revoca_core.errors import RevocaError
-from revoca_core.files import Place
 from revoca_core.samples import Samples
 from revoca_core.scheme import TrainingSet
-from revoca_core.splits import owners_of, split
 from revoca_core.thresholds import Calibration, shortfall
 
 if TYPE_CHECKING:
     from revoca_core.training import Trainer
 
-log = logging.getLogger("revoca")
 
 _MOST_NETWORKS = 2  # so that calibration takes at most twice as long as training
 # With this many scores in all, and for each subject that a search covers, no further network is trained.
@@ -30,41 +23,11 @@ _AMPLE_SCORES = 100_000
 _AMPLE_A_SUBJECT = 300
 
 
-@dataclass(frozen=True)
-class Strangers:
-    """Photos of people who are not enrolled. `keys` name the photos and `subjects` the people."""
-
-    folder: str
-    samples: Samples
-    owners: np.ndarray
-    subjects: list[str]
-    keys: list[str]
-    digests: list[str]
-
-    @classmethod
-    def read(cls, folder: Place, reader: Reader, known: set[str]) -> Strangers:
-        """Leaves out everybody with a file whose digest is `known`, for they are no strangers."""
-        whole = split(scan(folder), lambda count: count, "first", 0)
-        pairs = list(zip(whole.dataset.samples, whole.digests, strict=True))
-        seen = {sample.subject for sample, digest in pairs if digest in known}
-        if len(seen) == len(whole.dataset.subjects):
-            raise RevocaError(f"{folder}: the run has used these photos already; name photos of other people")
-        if seen:
-            log.warning("%s: leaving out %d people whose photos the run has used", folder, len(seen))
-        kept = [sample for sample, _ in pairs if sample.subject not in seen]
-        subjects, owners = owners_of(kept)
-        digests = [digest for sample, digest in pairs if sample.subject not in seen]
-        samples = reader.read([sample.files for sample in kept], strict=False)
-        return cls(
-            str(whole.dataset.root), samples, owners, subjects, [sample.key for sample in kept], digests
-        )
-
-
 def foresee(design: Design, owners: np.ndarray, strangers: Strangers | None) -> tuple[int, int]:
     """How many people and scores calibration will have, for subjects with these samples."""
     enrolled = int(owners.max()) + 1
     if strangers:
-        people = len(strangers.subjects)
+        people = strangers.people
         return people, len(strangers.owners) * (enrolled if design.scheme.retrains else people - 1)
     folds = _folds(design, owners)
     return sum(len(held) for held, _ in folds), sum(scores for _, scores in folds)
@@ -72,8 +35,10 @@ def foresee(design: Design, owners: np.ndarray, strangers: Strangers | None) -> 
 
 def calibrate_on_strangers(system: System, tokens: Sequence[bytes], strangers: Strangers) -> Calibration:
     """`tokens` are those of the enrolled subjects."""
-    scores = _impostor_scores(system, tokens, strangers.samples, strangers.owners)
-    return Calibration.of(scores, len(strangers.subjects), "strangers")
+    kept = strangers.familiar_to(system)
+    return Calibration.of(
+        _impostor_scores(system, tokens, kept.samples, kept.owners), kept.people, "strangers"
+    )
 
 
 def calibrate_by_folds(design: Design, data: TrainingSet, trainer: Trainer, far: float) -> Calibration:
@@ -104,7 +69,9 @@ def _folds(design: Design, owners: np.ndarray) -> list[tuple[np.ndarray, int]]:
     """
     photos = np.bincount(owners)
     folds: list[tuple[np.ndarray, int]] = []
-    for held in np.array_split(np.arange(len(photos)), min(design.recipe.folds, len(photos)))[:_MOST_NETWORKS]:
+    for held in np.array_split(np.arange(len(photos)), min(design.recipe.folds, len(photos)))[
+        :_MOST_NETWORKS
+    ]:
         claims = len(photos) if design.scheme.retrains else len(held) - 1
         folds.append((held, int(photos[held].sum()) * claims))
         if sum(scores for _, scores in folds) >= max(_AMPLE_SCORES, _AMPLE_A_SUBJECT * len(photos)):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import revoca
 from revoca_core.errors import RevocaError
+from revoca_core.files import require_outside
 from revoca_core.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -76,13 +77,15 @@ def list_command(run: str, as_json: bool) -> None:
 def detect_command(
     run: str, images: list[str], as_json: bool, draw: str | None, crops: str | None, labels: str | None
 ) -> bool:
-    from revoca import finding
+    from revoca.detections import Detections
     from revoca_core.images import read_all
 
     opened = revoca.load(run)
     classes = opened.detector.classes
-    found = list(zip(map(Path, images), read_all(opened.detect, images), strict=True))
-    for image, (_, boxes) in zip(images, found, strict=True):
+    for folder in filter(None, (draw, crops, labels)):
+        require_outside(Path(folder), opened.path, "pictures of people")
+    found = read_all(opened.detect, images)
+    for image, boxes in zip(images, found, strict=True):
         rows = list(zip(boxes.labels, boxes.scores.tolist(), boxes.boxes.round(1).tolist(), strict=True))
         if as_json:
             print(
@@ -92,13 +95,14 @@ def detect_command(
             )
         else:
             print(f"{image}: {len(rows)} boxes", *(f"  {a:<8} {b:.3f}  {c}" for a, b, c in rows), sep="\n")
+    detections = Detections(images, found)
     if labels:
-        finding.write_labels(labels, classes, found)
+        detections.write_labels(labels, classes)
     if draw:
-        finding.write_drawings(draw, found)
-    for failure in finding.write_crops(crops, found) if crops else ():
+        detections.write_drawings(draw)
+    for failure in detections.write_crops(crops) if crops else ():
         log.warning("No crops from %s", failure)
-    return not all(len(boxes) for _, boxes in found)
+    return not all(len(boxes) for boxes in found)
 
 
 def calibrate_command(run: str, **flags: Any) -> None:
@@ -116,8 +120,8 @@ def calibrate_command(run: str, **flags: Any) -> None:
         )
 
 
-def audit_command(run: str, strangers: str | None, out: str | None) -> None:
-    print(revoca.load(run).audit(strangers, out))
+def audit_command(run: str, **flags: Any) -> None:
+    print(revoca.load(run).audit(**flags))
 
 
 def rekey_command(run: str, to: str) -> None:

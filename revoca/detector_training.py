@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from revoca import installing
+from revoca.history import history_of, write_history
 from revoca.job import Job
 from revoca_core import devices
 from revoca_core.checkpoints import Checkpoints
@@ -32,9 +32,7 @@ def train_detector(job: Job, files: Sequence[Place], recipe: DetectorRecipe) -> 
     def work(store: Store, checkpoints: Checkpoints) -> None:
         trainer.checkpoints, begun = checkpoints, time.monotonic()
         model = dump_model(fit_detector(sets, recipe, trainer))
-        installing.write_history(
-            store, installing.history_of(trainer, {"training": time.monotonic() - begun})
-        )
+        write_history(store.path, history_of(trainer, {"training": time.monotonic() - begun}))
         used = dict(zip((str(Path(file).absolute()) for file in files), digests, strict=True))
         with store.writing(first=True) as contents:
             contents.update({"model": model, "split": json.dumps(used).encode()})

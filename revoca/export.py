@@ -13,13 +13,12 @@ import tensorflow as tf
 
 from revoca import graph_images
 from revoca.client import DETECTOR_MODEL
-from revoca.finding import load_detector
 from revoca.run import Run
-from revoca.schemes import DETECTOR
+from revoca.schemes import DETECTOR, SCHEMES
 from revoca.system import System
 from revoca.warm_up import write_warm_up
-from revoca_core.errors import RevocaError
-from revoca_core.files import write_whole
+from revoca_core.files import require_outside, write_whole
+from roi_detector.loading import load_detector
 
 Outputs = dict[str, tf.Tensor]
 
@@ -38,10 +37,7 @@ class _Servable:
 
 def export(run: Run, out: Path) -> list[Path]:
     """Writes OUT/MODEL/VERSION for each model, numbered after those that are there."""
-    if out.resolve().is_relative_to(run.path.resolve()):
-        raise RevocaError(
-            f"--out {out}: an export's weights are in the clear, so it must lie outside the run"
-        )
+    require_outside(out, run.path, "clear weights")
     with run.store.reading() as contents:
         fingerprint = contents.fingerprint
         system = None if run.store.folder.kind == DETECTOR else run.loaded(contents).system
@@ -49,9 +45,9 @@ def export(run: Run, out: Path) -> list[Path]:
     servables = [*([_encoder(system)] if system else []), *([_detector(detector)] if detector else [])]
     out.mkdir(mode=0o700, parents=True, exist_ok=True)
     versions = [_write(servable, fingerprint, out / servable.name) for servable in servables]
+    served = (name for name in (*SCHEMES, DETECTOR_MODEL) if (out / name).is_dir())
     entries = (
-        f'  config {{ name: "{s.name}" base_path: "/models/{s.name}" model_platform: "tensorflow" }}\n'
-        for s in servables
+        f'  config {{ name: "{n}" base_path: "/models/{n}" model_platform: "tensorflow" }}\n' for n in served
     )
     write_whole(out / "models.config", f"model_config_list {{\n{''.join(entries)}}}\n".encode())
     return versions
@@ -73,7 +69,9 @@ def _encoder(system: System) -> _Servable:
         grey = tf.map_fn(read, images, fn_output_signature=tf.TensorSpec((*design.recipe.size, 1)))
         return dict(protect(model(grey, training=False), **inputs))
 
-    return _Servable(design.scheme.name, model, from_pixels, from_encoded, examples, system.protector.summed)
+    return _Servable(
+        design.scheme.name, model, from_pixels, from_encoded, examples, design.recipe.summed(design.layout)
+    )
 
 
 def _detector(data: bytes) -> _Servable:

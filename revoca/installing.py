@@ -8,20 +8,24 @@ import logging
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from revoca.calibration import Strangers, calibrate_by_folds, calibrate_on_strangers, foresee
+from revoca.calibration import calibrate_by_folds, calibrate_on_strangers, foresee
+from revoca.history import history_of
+from revoca.reader import Reader
+from revoca.strangers import Strangers
 from revoca.system import Design, System
 from revoca_core import devices
+from revoca_core.checkpoints import Checkpoints
 from revoca_core.datasets import Sample
 from revoca_core.errors import RevocaError
-from revoca_core.files import write_whole
+from revoca_core.quiet import start_tensorflow
 from revoca_core.scheme import TrainingSet
-from revoca_core.store import Contents, Row, Store
-from revoca_core.thresholds import Calibration, shortfall
+from revoca_core.splits import owners_of
+from revoca_core.store import Contents, Row
+from revoca_core.thresholds import SEARCH_RATE, Calibration, shortfall
 
 if TYPE_CHECKING:
     from revoca_core.training import Trainer
@@ -56,22 +60,22 @@ def fit(
     far: float | None,
 ) -> Fitted:
     """Trains, fills in the templates of `rows`, and with `far` calibrates for that rate."""
-    from revoca_core.training import Trainer
-
-    if far and (missing := shortfall(*foresee(design, data.owners, strangers), far)):
-        log.warning("This run will evaluate, but accept nobody: %s.", missing)
+    if far:
+        people, scores = foresee(design, data.owners, strangers)
+        if missing := shortfall(people, scores, far):
+            log.warning("This run will evaluate, but accept nobody: %s.", missing)
+        elif missing := shortfall(people, scores, SEARCH_RATE, len(rows)):
+            log.warning("This run will verify, but identify nobody: %s.", missing)
     begun = time.monotonic()
     system = System.fit(design, data, trainer)
     templates = system.templates(data.samples, data.owners, data.tokens)
     seconds = {"training": time.monotonic() - begun}
     calibration = None
     if far:
-        # Other workers take no part in this, so the chief uses its own devices.
-        alone = Trainer(trainer.seed, trainer.checkpoints, devices.local_strategy())
         found = (
             calibrate_on_strangers(system, data.tokens, strangers)
             if strangers
-            else calibrate_by_folds(design, data, alone, far)
+            else calibrate_by_folds(design, data, local_trainer(trainer.seed, trainer.checkpoints), far)
         )
         calibration = dataclasses.replace(found, far=far)
         seconds["calibration"] = time.monotonic() - begun - seconds["training"]
@@ -90,45 +94,22 @@ def store_calibration(
     )
 
 
-def history_of(trainer: Trainer, seconds: dict[str, float]) -> dict[str, Any]:
-    import keras
-    import tensorflow as tf
-
-    from revoca import __version__
-
-    versions = {"Revoca": __version__, "TensorFlow": tf.__version__, "Keras": keras.__version__}
-    return {
-        "device": devices.describe(trainer.strategy),
-        "seconds": seconds,
-        "versions": {**versions, "NumPy": np.__version__},
-        "losses": {
-            stage: [float(f"{loss:.4g}") for loss in losses] for stage, losses in trainer.losses.items()
-        },
-    }
+def training_set(
+    reader: Reader, samples: Sequence[Sample], tokens: Sequence[bytes], seed: int
+) -> TrainingSet:
+    """The samples, read. Those in which too little is found are left out."""
+    read = reader.read([sample.files for sample in samples], strict=False)
+    subjects, owners = owners_of(samples)
+    if lost := [subjects[index] for index in np.setdiff1d(owners, owners[read.usable])]:
+        raise RevocaError(f"too little was found in every enrolment photo of {lost}; replace or remove them")
+    if not read.usable.all():
+        log.warning("%9s skipped: enrolment samples in which too little was found", np.sum(~read.usable))
+    return TrainingSet(read[read.usable], owners[read.usable], tokens, reader.layout, seed)
 
 
-def write_history(store: Store, history: dict[str, Any]) -> None:
-    write_whole(store.path / "history.json", json.dumps(history).encode())
+def local_trainer(seed: int, checkpoints: Checkpoints | None = None) -> Trainer:
+    """A trainer on this machine's devices, for work in which no other worker takes part."""
+    start_tensorflow()
+    from revoca_core.training import Trainer
 
-
-def remember(samples: Sequence[Sample]) -> bytes:
-    """Where these samples lie and what they hold, as a row's `sources`."""
-    entries = [[{part: str(path) for part, path in s.files.items()}, s.digest()] for s in samples]
-    return json.dumps(entries).encode()
-
-
-def recall(rows: Sequence[Row]) -> list[Sample]:
-    """The samples that these rows remember. Each must still be there, unchanged."""
-    samples, lost = [], []
-    for row in rows:
-        for files, digest in json.loads(row.sources):
-            sample = Sample(row.subject, next(iter(files.values())), {p: Path(f) for p, f in files.items()})
-            samples.append(sample)
-            if not sample.holds(digest):
-                lost.append(f"{sample.key} ({row.subject})")
-    if lost:
-        raise RevocaError(
-            f"enrolment images are missing or changed: {', '.join(lost)}; nothing was changed. Put them "
-            "back, or revoke those subjects and enrol them again"
-        )
-    return samples
+    return Trainer(seed, checkpoints, devices.local_strategy())

@@ -70,6 +70,7 @@ class Job:
             "recipe": self.recipe_name,
             "seed": self.seed,
             "repeatable": self.repeatable,
+            "data": hashlib.sha256(json.dumps(digests).encode()).hexdigest()[:16],
         }
         resumes = self._resumes()
         store = self._open(json.loads(json.dumps({**own, **protocol, "fields": recipe.as_json()})))
@@ -78,11 +79,6 @@ class Job:
             if store.is_trained():
                 log.info("%s has finished training already", self.out)
             else:
-                digest = hashlib.sha256(json.dumps(digests).encode()).digest()
-                if checkpoints.keep("data", lambda: digest) != digest:
-                    raise RevocaError(
-                        "--resume: the data has changed since training began; put it back, or start anew"
-                    )
                 try:
                     work(store, checkpoints)
                 except Exception:
@@ -99,7 +95,13 @@ class Job:
             return Store.create(self.out, settings, self.key_file)
         store = Store(self.out, self.key_file)
         old, new = ({**each["fields"], **each, "fields": None} for each in (store.settings, settings))
-        if changed := [name for name in new if old.get(name) != new[name]]:
+        changed = [name for name in new if old.get(name) != new[name]]
+        if changed == ["data"]:
+            raise RevocaError(
+                "--resume: the data has changed since training began, or the detector or the strangers have; "
+                "put them back, or choose another --out"
+            )
+        if changed:
             raise RevocaError(
                 f"--resume: {self.out} began with another {', '.join(changed)}; repeat its command"
             )

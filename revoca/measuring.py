@@ -75,15 +75,16 @@ def measure_scheme(
         system.protector, found.enrolled, found.tokens, bits, found.classes
     )
     unseen = found.strangers(strangers) if strangers else None
-    failed = 0
+    failed = unfamiliar = 0
 
     def probes() -> Iterable[Samples]:
-        nonlocal failed
+        nonlocal failed, unfamiliar
         for start in range(0, len(found.probes), _PROBES_AT_ONCE):
             chunk = reader.read(
                 [p.files for p in found.probes[start : start + _PROBES_AT_ONCE]], strict=False
             )
             failed += int(np.sum(~chunk.usable))
+            unfamiliar += int(np.sum(chunk.usable & ~system.familiar(chunk)))
             yield chunk
 
     conditions = {
@@ -96,6 +97,8 @@ def measure_scheme(
         others = {name: scores[~np.isnan(scores)] for name, scores in matrices.items()}
     extra = {
         "probes in which too little was found": failed,
+        "probes that verify would reject as unlike the training images": unfamiliar,
+        "files that the network was trained on": found.trained_on if found.classes is None else 0,
         "strangers' photos": len(unseen.owners) if unseen else 0,
     }
     counts = {**found.split.counts(), "subjects": len(found.subjects), "probes": len(found.probes)}

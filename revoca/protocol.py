@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from revoca.calibration import Strangers
 from revoca.run import Loaded, Run
+from revoca.sources import learnt_from
+from revoca.strangers import Strangers
 from revoca_core.datasets import Sample, scan
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
@@ -24,7 +25,7 @@ from revoca_core.splits import split as split_dataset
 class Trial:
     """`enrolled` and `tokens` go with `subjects`, and `owners` with `probes`. Nothing in the run changes.
 
-    `classes` are the subjects' places in training, or None for data that the network never saw.
+    `classes` are the subjects' places in training, or None for other data.
     """
 
     loaded: Loaded
@@ -35,10 +36,12 @@ class Trial:
     classes: np.ndarray | None
     probes: list[Sample]
     owners: np.ndarray
+    trained_on: int  # how many of the split's files the network learnt from
     used: set[str]  # digests of every photo that the run has seen
+    taken: set[str]  # names that are no stranger's
 
     def strangers(self, folder: Place) -> Strangers:
-        return Strangers.read(folder, self.loaded.reader, self.used)
+        return Strangers.read(folder, self.loaded.reader, self.used, self.taken)
 
 
 def split_for(scheme: Scheme, folder: Place, protocol: Mapping[str, Any], seed: int) -> Split:
@@ -64,18 +67,21 @@ def trial(run: Run, data: Place | None = None) -> Trial:
         loaded, rows = run.loaded(contents), {row.subject: row for row in contents.rows()}
         trained, calibrated_on = Split.load(contents.file("split")), json.loads(contents.file("strangers"))
     scheme = loaded.system.design.scheme
-    split = (
-        trained.checked() if data is None else split_for(scheme, data, store.settings, store.settings["seed"])
-    )
-    own = split.contents() == trained.contents()
-    if scheme.retrains and not own:
+    if data is None:
+        split = trained.remaining(rows).checked()
+    else:
+        split = split_for(scheme, data, store.settings, store.settings["seed"])
+    own = split.remaining(rows).contents() == trained.remaining(rows).contents()
+    if own:
+        split = split.remaining(rows)
+    elif scheme.retrains:
         raise RevocaError(
             f"{data}: not the data that {run.path} was trained on, and {scheme.name} knows only its own "
             "subjects; give other people as --strangers"
         )
-    enrolment = [sample for sample in split.enrolment if not own or sample.subject in rows]
+    enrolment = split.enrolment
     subjects, owners = owners_of(enrolment)
-    if len(subjects) < 2:
+    if scheme.retrains and not set(subjects) <= set(rows):
         raise RevocaError(f"{run.path}: fewer than two of the subjects it was trained on are still enrolled")
     enrolled: list[np.ndarray | None] = [None] * len(subjects)
     if not scheme.retrains:
@@ -83,16 +89,28 @@ def trial(run: Run, data: Place | None = None) -> Trial:
         enrolled = loaded.system.enrolment_vectors(samples, owners, len(subjects))
 
     # A re-issued template may have been learnt from what used to be probes.
-    learnt = {digest for row in rows.values() if row.sources for _, digest in json.loads(row.sources)}
+    learnt = set(learnt_from(rows.values()))
     relearnt = learnt - set(itertools.compress(split.digests, split.enrols))
     places = {subject: place for place, subject in enumerate(subjects)}
     probes = [
         sample
         for sample, enrols, digest in zip(split.dataset.samples, split.enrols, split.digests, strict=True)
-        if not enrols and sample.subject in places and digest not in relearnt
+        if not enrols and digest not in relearnt
     ]
-    tokens = [store.token(rows[s].nonce) if own else store.token(s.encode(), "other data") for s in subjects]
-    classes = np.flatnonzero([subject in places for subject in split.dataset.subjects]) if own else None
-    used = {*trained.digests, *split.digests, *learnt, *calibrated_on}
-    probe_owners = np.array([places[probe.subject] for probe in probes], np.int64)
-    return Trial(loaded, split, subjects, enrolled, tokens, classes, probes, probe_owners, used)
+    tokens = [
+        store.token(rows[s].nonce) if own and s in rows else store.token(s.encode(), "trial")
+        for s in subjects
+    ]
+    return Trial(
+        loaded,
+        split,
+        subjects,
+        enrolled,
+        tokens,
+        classes=np.flatnonzero([subject in places for subject in trained.dataset.subjects]) if own else None,
+        probes=probes,
+        owners=np.array([places[probe.subject] for probe in probes], np.int64),
+        trained_on=len(set(split.digests) & set(itertools.compress(trained.digests, trained.enrols))),
+        used={*trained.digests, *split.digests, *learnt, *calibrated_on},
+        taken={*rows, *subjects},
+    )

@@ -13,6 +13,7 @@ import numpy as np
 from revoca_core.errors import RevocaError
 from revoca_core.images import Source, describe, is_image, read_all, read_image, resize
 from revoca_core.samples import PARTS, WHOLE, Layout, Samples
+from revoca_core.scheme import SchemeRecipe
 
 if TYPE_CHECKING:
     from roi_detector.detector import Detector
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 # One image, or the images of a finger's parts by name.
 Picture: TypeAlias = Source | Mapping[str, Source]
 
-_LEAST_FOUND = 2 / 3  # of a sample's regions
+_LEAST_FOUND = 2 / 3  # of a sample's protected values
 _PHOTOS_FOR_A_LAYOUT = 15
 
 
@@ -37,14 +38,14 @@ class Reader:
     """With a `detector`, pictures are uncropped photos."""
 
     layout: Layout
-    size: tuple[int, int]
+    recipe: SchemeRecipe
     detector: Detector | None = None
 
     def read(self, pictures: Iterable[Picture], *, strict: bool = True) -> Samples:
         """Unless `strict`, a picture with too little in it becomes a sample with no region present."""
         pictures = list(pictures)
         shape = (len(pictures), self.layout.regions)
-        samples = Samples(np.zeros((*shape, *self.size), np.uint8), np.zeros(shape, bool))
+        samples = Samples(np.zeros((*shape, *self.recipe.size), np.uint8), np.zeros(shape, bool))
 
         def fill(index: int) -> None:
             try:
@@ -74,10 +75,11 @@ class Reader:
         if self.detector:
             fingers = self._fingers(self.detector, files[WHOLE])
         else:
-            fingers = [{part: resize(read_image(source), self.size) for part, source in files.items()}]
+            fingers = [{part: resize(read_image(source), self.recipe.size) for part, source in files.items()}]
         regions = [finger.get(part) for finger in fingers for part in parts]
         found = {region: pixels for region, pixels in enumerate(regions) if pixels is not None}
-        if len(found) < _LEAST_FOUND * len(regions):
+        whole = np.isin(np.arange(len(regions)), list(found)).reshape(-1, self.recipe.summed(self.layout))
+        if whole.all(axis=1).mean() < _LEAST_FOUND:
             missing = [
                 f"the {part}" + (f" of finger {place}" if len(fingers) > 1 else "")
                 for place, finger in enumerate(fingers, 1)
@@ -98,7 +100,7 @@ class Reader:
             placed = place_fingers(found) if self.layout.fingers > 1 else [*found]
         except RevocaError as error:
             raise TooLittleFoundError(f"{describe(source)}: {error}") from None
-        return [cut_parts(image, finger, self.size) if finger else {} for finger in placed]
+        return [cut_parts(image, finger, self.recipe.size) if finger else {} for finger in placed]
 
 
 def photo_layout(detector: Detector, photos: list[Path]) -> Layout:

@@ -61,9 +61,7 @@ class Loaded:
     @cached_property
     def reader(self) -> Reader:
         design = self.system.design
-        return Reader(
-            design.layout, design.recipe.size, _detector(design.detector, self.client, self.fingerprint)
-        )
+        return Reader(design.layout, design.recipe, _detector(design.detector, self.client, self.fingerprint))
 
     def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
         if self.client is None:
@@ -180,15 +178,17 @@ class Run:
         search_rate: float | None = None,
     ) -> Calibration:
         """Sets the thresholds: `far` false accepts a claim, and `search_rate` false matches a search."""
-        from revoca.refitting import recalibrate
+        from revoca.recalibration import recalibrate
 
         return recalibrate(self, far, strangers, search_rate)
 
-    def audit(self, strangers: Place | None = None, out: Place | None = None) -> Audit:
+    def audit(
+        self, strangers: Place | None = None, out: Place | None = None, data: Place | None = None
+    ) -> Audit:
         """Measures the run's protection, writes audit.html and audit.json, and returns the findings."""
         from revoca.audit import audit
 
-        return audit(self, strangers, out)
+        return audit(self, strangers, out, data)
 
     def export(self, out: Place) -> list[Path]:
         """Writes a numbered SavedModel for each of the run's models. They are as secret as the key."""
@@ -218,7 +218,7 @@ class Run:
     def keras_model(self) -> keras.Model:
         """The encoder, from pixels to vectors, or a detector run's Faster R-CNN. Its weights are secret."""
         if self.store.folder.kind == DETECTOR:
-            from revoca.finding import load_detector
+            from roi_detector.loading import load_detector
 
             return load_detector(self.detector_model()).model
         with self.store.reading() as contents:
@@ -280,6 +280,6 @@ def _detector(model: bytes, client: Client | None, fingerprint: str) -> Detector
         return None
     if client:
         return client.detector(model, fingerprint)
-    from revoca.finding import load_detector
+    from roi_detector.loading import load_detector
 
     return load_detector(model)

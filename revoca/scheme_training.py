@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import hashlib
 import itertools
 import json
 import logging
@@ -9,11 +11,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from revoca import installing
-from revoca.calibration import Strangers
+from revoca.history import write_history
 from revoca.job import Job
 from revoca.protocol import split_for
 from revoca.reader import Reader, photo_layout
 from revoca.run import load
+from revoca.sources import remember
+from revoca.strangers import Strangers
 from revoca.system import Design
 from revoca_core import devices
 from revoca_core.checkpoints import Checkpoints
@@ -21,8 +25,8 @@ from revoca_core.errors import RevocaError
 from revoca_core.files import Place
 from revoca_core.images import check_images
 from revoca_core.samples import WHOLE, Layout
-from revoca_core.scheme import Scheme, SchemeRecipe, TrainingSet
-from revoca_core.splits import Split, owners_of
+from revoca_core.scheme import Scheme, SchemeRecipe
+from revoca_core.splits import Split
 from revoca_core.store import Row, Store
 from revoca_core.thresholds import FAR
 
@@ -49,54 +53,46 @@ def train_scheme(
     log.info("%s", split.summary())
     check_images(path for sample in split.dataset.samples for path in sample.files.values())
     reader, finder = _reader(job, recipe, split, detector)
-    samples = reader.read([sample.files for sample in split.enrolment], strict=False)
-    usable = samples.usable
-    if not usable.all():
-        log.warning("%9s skipped: enrolment samples in which too little was found", sum(~usable))
-    enrolment, samples = list(itertools.compress(split.enrolment, usable)), samples[usable]
-    subjects, owners = owners_of(enrolment)
-    if lost := set(split.dataset.subjects) - set(subjects):
-        raise RevocaError(
-            f"too little was found in every enrolment photo of {sorted(lost)}; replace or remove them"
-        )
-    unseen = Strangers.read(strangers, reader, set(split.digests)) if strangers else None
+    subjects = split.dataset.subjects
+    without_tokens = installing.training_set(reader, split.enrolment, [b""] * len(subjects), job.seed)
+    unseen = Strangers.read(strangers, reader, set(split.digests), subjects) if strangers else None
     trainer = job.trainer()
 
     def work(store: Store, checkpoints: Checkpoints) -> None:
         nonces = checkpoints.keep(
             "nonces", lambda: json.dumps([store.nonce(s).hex() for s in subjects]).encode()
         )
-        groups = itertools.groupby(enrolment, lambda sample: sample.subject)
+        groups = itertools.groupby(split.enrolment, lambda sample: sample.subject)
         rows = [
-            Row(name, bytes.fromhex(nonce), b"", installing.remember(list(group)) if scheme.retrains else b"")
+            Row(name, bytes.fromhex(nonce), b"", remember(list(group)) if scheme.retrains else b"")
             for nonce, (name, group) in zip(json.loads(nonces), groups, strict=True)
         ]
         design = Design(scheme, recipe, reader.layout, store.token(b"", "run"), finder)
-        data = TrainingSet(samples, owners, [store.token(row.nonce) for row in rows], reader.layout, job.seed)
+        data = dataclasses.replace(without_tokens, tokens=[store.token(row.nonce) for row in rows])
         trainer.checkpoints = checkpoints
         far = FAR if unseen or (recipe.calibrate and not job.repeatable) else None
         fitted = installing.fit(design, data, rows, trainer, unseen, far)
-        installing.write_history(store, fitted.history)
+        write_history(store.path, fitted.history)
         with store.writing(first=True) as contents:
             fitted.install(contents)
             contents.update({"split": split.dump()})
 
     if devices.is_chief():
-        job.carry_out(work, recipe, split.contents(), **protocol)
+        inputs = [split.contents(), hashlib.sha256(finder).hexdigest(), unseen and unseen.digests]
+        job.carry_out(work, recipe, inputs, **protocol)
     else:
-        without_tokens = TrainingSet(samples, owners, [b""] * len(subjects), reader.layout, job.seed)
         trainer.fit(scheme.task(recipe, without_tokens, trainer.from_chief), recipe)
 
 
 def _reader(job: Job, recipe: SchemeRecipe, split: Split, detector: Place | None) -> tuple[Reader, bytes]:
     """How the samples are read, and the detector's model, which only the chief can unseal."""
     if not detector:
-        return Reader(Layout(1, split.dataset.parts), recipe.size), b""
-    from revoca.finding import load_detector
+        return Reader(Layout(1, split.dataset.parts), recipe), b""
+    from roi_detector.loading import load_detector
 
     own = load(detector, key_file=job.key_file).detector_model() if devices.is_chief() else b""
     model = job.trainer().bytes_from_chief(own)
     finder = load_detector(model)
     layout = photo_layout(finder, [sample.files[WHOLE] for sample in split.enrolment])
     log.info("%9s finger(s) a photo, with the parts %s", layout.fingers, ", ".join(layout.parts))
-    return Reader(layout, recipe.size, finder), model
+    return Reader(layout, recipe, finder), model

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from natsort import natsorted
+from natsort import natsort_keygen
 
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
@@ -63,11 +63,16 @@ def scan(folder: Place) -> Dataset:
     skipped: Counter[str] = Counter()
     found = list(_images(root, (), frozenset(), skipped))
     tops = {names[0] for names in found if len(names) > 1}
-    parts = tuple(part for part in PARTS if part in tops) if tops <= set(PARTS) else ()
+    homes = {part: top for part in PARTS for top in tops if top.lower() == part}
+    if len(homes) > 1 and len(homes) < len(tops):
+        raise RevocaError(
+            f"{root / min(tops - set(homes.values()))}: lies among the parts' folders; move it away"
+        )
+    parts = tuple(homes) if len(homes) == len(tops) else ()
     samples: dict[tuple[str, str], dict[str, Path]] = {}
     for part in parts or (WHOLE,):
-        base = root / part if parts else root
-        inside = [names[1:] for names in found if names[0] == part] if parts else found
+        base = root / homes[part] if parts else root
+        inside = [names[1:] for names in found if names[0] == homes[part]] if parts else found
         for subject, names in _subjects(base, inside, skipped):
             key = unicodedata.normalize("NFC", "/".join(names))
             # The parts of a sample may be saved in different formats.
@@ -81,7 +86,8 @@ def scan(folder: Place) -> Dataset:
         raise RevocaError(
             f"{folder}: holds no images of subjects; expected SUBJECT/*.png or SUBJECT_1.png in it"
         )
-    ordered = natsorted(sorted(samples))
+    natural = natsort_keygen()  # it ties "1" with "01", whose samples must not interleave
+    ordered = sorted(samples, key=lambda name: (natural(name[0]), name[0], natural(name[1]), name[1]))
     return Dataset(root, parts or (WHOLE,), [Sample(*name, samples[name]) for name in ordered], skipped)
 
 
@@ -109,24 +115,34 @@ def _images(
             yield (*names, path.name)
 
 
+def flat_subject(name: str) -> str:
+    """What stands before the first underscore of a file's name, or nothing."""
+    subject, underscore, _ = name.partition("_")
+    return subject if underscore else ""
+
+
 def _subjects(
     base: Path, found: list[tuple[str, ...]], skipped: Counter[str]
 ) -> list[tuple[str, tuple[str, ...]]]:
     nested = [names for names in found if len(names) > 1]
-    flat = [names for names in found if len(names) == 1 and "_" in names[0][1:]]
-    folders = {names[0] for names in nested}
-    if len(folders) < 2 and len(flat) > len(nested):
+    flat = [names for names in found if len(names) == 1 and flat_subject(names[0])]
+    if len({names[0] for names in nested}) < 2 and len(flat) > len(nested):
         skipped["images not named SUBJECT_SAMPLE"] += len(found) - len(flat)
-        return [(subject_name(names[0].partition("_")[0]), names) for names in flat]
-    visits = Counter(top for top, _ in {names[:2] for names in nested if len(names) > 2})
-    deepest, most = max(visits.items(), key=lambda item: item[1], default=("", 0))
-    named_as_splits = {name.lower() for name in folders} <= _SPLIT_NAMES
-    if most > 1 and (len(folders) == 1 or named_as_splits or most > max(_MOST_VISITS, len(folders))):
-        raise RevocaError(f"{base}: one level too high, for its folders hold subjects; name {base / deepest}")
-    prefixes = Counter(names[-1].partition("_")[0] for names in nested if "_" in names[-1])
-    if len(folders) == 1 and sum(count > 1 for count in prefixes.values()) > 1:
-        raise RevocaError(
-            f"{base}: one level too high, for its folder holds subjects; name {base / nested[0][0]}"
-        )
+        return [(subject_name(flat_subject(names[0])), names) for names in flat]
+    if lower := _data_set_among(nested):
+        raise RevocaError(f"{base}: one level too high, for its folders hold subjects; name {base / lower}")
     skipped["images outside the subjects' folders"] += len(found) - len(nested)
     return [(subject_name(names[0]), names) for names in nested]
+
+
+def _data_set_among(nested: list[tuple[str, ...]]) -> str | None:
+    """A folder that holds subjects and is not one itself, if the names show that."""
+    sizes = Counter(names[0] for names in nested)
+    if sizes and {name.lower() for name in sizes} <= _SPLIT_NAMES:
+        return sizes.most_common(1)[0][0]
+    visits = Counter(top for top, _ in {names[:2] for names in nested if len(names) > 2})
+    for top, count in visits.most_common(1):
+        if count > (1 if len(sizes) == 1 else max(_MOST_VISITS, len(sizes))):
+            return top
+    prefixes = Counter(filter(None, (flat_subject(names[-1]) for names in nested)))
+    return nested[0][0] if len(sizes) == 1 and sum(count > 1 for count in prefixes.values()) > 1 else None

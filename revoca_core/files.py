@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all."""
+"""Where files may be written, and writing one whole or not at all."""
 
 from __future__ import annotations
 
@@ -6,7 +6,17 @@ import os
 from pathlib import Path
 from typing import TypeAlias
 
+from revoca_core.errors import RevocaError
+
 Place: TypeAlias = str | os.PathLike[str]  # a file or folder, as a caller names it
+
+
+def require_outside(path: Path, run: Path, what: str) -> None:
+    """Refuses to put `what` inside a run, whose folder must give nothing away."""
+    if path.resolve().is_relative_to(run.resolve()):
+        raise RevocaError(
+            f"{path}: {what} inside the run would be stolen with it; name a place outside the run"
+        )
 
 
 def write_whole(path: Path, data: bytes, *, replace: bool = True) -> None:

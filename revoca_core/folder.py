@@ -38,8 +38,11 @@ class RunFolder:
         self, *, write: bool = False, create: bool = False
     ) -> AbstractContextManager[vault.Vault]:
         path = self.path / "vault.sqlite"
-        if not create and not path.exists():
-            raise self.unfinished()
+        if not path.exists():
+            if any(self.path.glob("model-*")):  # training again would bring revoked subjects back
+                raise TamperedError(str(path))
+            if not create:
+                raise self.unfinished()
         return vault.transaction(path, write=write, create=create)
 
     def unfinished(self) -> RevocaError:

@@ -10,18 +10,20 @@ from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from revoca_core.errors import RevocaError
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray
 
 MAX_PIXELS = 120_000_000
+_CLEARLY_8_BIT = 8  # floats that peak between 1 and this may be an overexposed 0..1 or a dark 0..255
 # HEIC counts as an image so that it is refused by name and not skipped as a stray file.
 SUFFIXES = frozenset(
     {
         ".jpg",
         ".jpeg",
+        ".jpe",
         ".jfif",
         ".png",
         ".bmp",
@@ -35,6 +37,17 @@ SUFFIXES = frozenset(
         ".heif",
     }
 )
+_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "WEBP")  # no other decoder gets to see a probe
+# Pillow's own exif_transpose also rewrites the metadata, and fails on some that cameras write.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 
 # Pillow warns from 89 megapixels, which is below our own limit.
@@ -58,6 +71,10 @@ def describe(source: Source) -> str:
 
 def read_image(source: Source, mode: str = "L") -> Image.Image:
     """The upright image, in Pillow's mode "L" (grey) or "RGB". Alpha is dropped."""
+    if not isinstance(source, str | os.PathLike | bytes | np.ndarray):
+        raise RevocaError(
+            f"a {type(source).__name__} is not read as an image; pass a path, bytes or an array"
+        )
     image = _from_array(source) if isinstance(source, np.ndarray) else _decode(source)
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
         image = _from_array(_deep_pixels(image), describe(source))
@@ -99,8 +116,6 @@ def check_images(paths: Iterable[Path]) -> None:
 
 def _decode(source: str | os.PathLike[str] | bytes) -> Image.Image:
     name = describe(source)
-    if not isinstance(source, bytes | str | os.PathLike):
-        raise RevocaError(f"{name}: not an image; pass a path, encoded bytes or an array")
     try:
         file = io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb")  # noqa: SIM115
     except OSError as error:
@@ -109,16 +124,16 @@ def _decode(source: str | os.PathLike[str] | bytes) -> Image.Image:
         if file.read(12)[4:] in _HEIC_BRANDS:
             raise RevocaError(f"{name}: HEIC photos cannot be read; export it as JPEG or PNG")
         try:
-            image = Image.open(file)
+            image = Image.open(file, formats=_FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image.load()
-            ImageOps.exif_transpose(image, in_place=True)
+            turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
         except Image.DecompressionBombError:
             raise RevocaError(f"{name}: over {MAX_PIXELS // 10**6} megapixels; scale it down") from None
         except (OSError, SyntaxError, ValueError, EOFError):
             raise RevocaError(f"{name}: empty, truncated or not an image; replace or remove it") from None
-    return image
+    return image if turn is None else image.transpose(turn)
 
 
 def _deep_pixels(image: Image.Image) -> np.ndarray:
@@ -145,9 +160,11 @@ def _from_array(pixels: np.ndarray, name: str | None = None) -> Image.Image:
         pixels = ((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8)
     elif pixels.dtype.kind == "f" and 0 <= pixels.min() <= pixels.max() <= 1:
         pixels = np.rint(pixels.astype(np.float32) * 255).astype(np.uint8)
+    elif pixels.dtype.kind == "f" and pixels.min() >= 0 and _CLEARLY_8_BIT <= pixels.max() <= 255:
+        pixels = np.rint(pixels).astype(np.uint8)
     elif pixels.dtype != np.uint8:
         raise RevocaError(
             f"{name}: the scale of {pixels.dtype} values from {pixels.min():g} to {pixels.max():g} is "
-            "ambiguous; pass uint8, uint16, or floats in 0..1"
+            "ambiguous; pass uint8, uint16, or floats in 0..1 or 0..255"
         )
     return Image.fromarray(np.ascontiguousarray(pixels))

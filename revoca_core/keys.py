@@ -12,7 +12,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from revoca_core.errors import RevocaError, TamperedError
-from revoca_core.files import Place, write_whole
+from revoca_core.files import Place, require_outside, write_whole
 
 log = logging.getLogger("revoca")
 
@@ -76,8 +76,7 @@ def read_key(path: Path) -> Secret:
 
 def ensure_key(path: Path, run: Path) -> Secret:
     """The master key in `path`, made now if there is none. It must lie outside the folder `run`."""
-    if path.resolve().is_relative_to(run.resolve()):
-        raise RevocaError(f"{path}: a key inside the run would be stolen with it; keep it somewhere else")
+    require_outside(path, run, "a key")
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):  # another process was first, and its key stands

@@ -57,6 +57,10 @@ class SchemeRecipe(Recipe):
         self.require("precision", self.precision in ("float32", "int8"), "float32 or int8")
         self.require("folds", self.folds >= 2, "2 or more")
 
+    def summed(self, layout: Layout) -> int:
+        """How many consecutive regions go into one protected value, which needs them all."""
+        return 1
+
     def distortion(self) -> dict[str, Any]:
         """The arguments of `RandomDistortion`; none where the recipe has no such augmentation."""
         values = {name: getattr(self, name) for name in ("rotation", "scale", "warp", "gain", "noise")}
@@ -99,8 +103,6 @@ Ask = Callable[["np.ndarray", Mapping[str, "np.ndarray"]], Mapping[str, "np.ndar
 
 class Protector(Protocol):
     """Makes templates from vectors and scores vectors against templates, in plain numpy."""
-
-    summed: int  # how many regions go into one protected value
 
     def enrol(self, vectors: np.ndarray | None, token: bytes) -> bytes:
         """One subject's template. A scheme that retrains gets no vectors: its network holds the link."""

@@ -6,8 +6,8 @@ import hashlib
 import itertools
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +28,17 @@ class Split:
     def enrolment(self) -> list[Sample]:
         return list(itertools.compress(self.dataset.samples, self.enrols))
 
-    @property
-    def probes(self) -> list[Sample]:
-        return [
-            sample for sample, enrols in zip(self.dataset.samples, self.enrols, strict=True) if not enrols
-        ]
+    def of_subjects(self, subjects: Collection[str]) -> Split:
+        kept = [sample.subject in subjects for sample in self.dataset.samples]
+        dataset = replace(self.dataset, samples=list(itertools.compress(self.dataset.samples, kept)))
+        return Split(
+            dataset, list(itertools.compress(self.enrols, kept)), list(itertools.compress(self.digests, kept))
+        )
+
+    def remaining(self, enrolled: Collection[str]) -> Split:
+        """Without revoked subjects, whose photos may be gone. If under two remain, the set only trained."""
+        kept = self.of_subjects(enrolled)
+        return kept if len(kept.dataset.subjects) >= 2 else self
 
     def counts(self) -> dict[str, int]:
         """What a reader should know of the data. Oddities appear only if there are any."""
@@ -70,7 +76,7 @@ class Split:
             more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
             raise RevocaError(
                 f"{self.dataset.root}: the data has changed since training ({', '.join(changed[:3])}{more}); "
-                "put it back, or give evaluate --data with the place that it has moved to"
+                "put it back, or give --data with the place that it has moved to"
             )
         return self
 

@@ -89,7 +89,7 @@ class Store:
     @contextlib.contextmanager
     def writing(self, *, first: bool = False) -> Iterator[Contents]:
         """Changes that take effect together when the block ends. `first` starts from an empty state."""
-        with self.folder.transaction(write=True, create=first) as vault:
+        with self.folder.transaction(write=True) as vault:
             contents = Contents(self, vault, {"files": {}} if first else None)
             yield contents
         if contents.wrote_files:

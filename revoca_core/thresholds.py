@@ -15,18 +15,24 @@ FEWEST_PEOPLE = 10  # fewer cannot stand for strangers at large, however many ph
 _KEPT_RANKS = 400
 
 
-def shortfall(people: int, scores: int, rate: float) -> str | None:
-    """What is missing for a threshold at this rate per claim, or None."""
-    remedy = "add subjects or photos, or run `revoca calibrate RUN --strangers DIR` on photos of other people"
+def shortfall(people: int, scores: int, rate: float, searched: int | None = None) -> str | None:
+    """What is missing for a threshold at this rate for a claim, or for a search of `searched` subjects."""
+    remedy = "train on more subjects or photos, or run `revoca calibrate RUN --strangers DIR` on other people"
     if people < FEWEST_PEOPLE:
         return f"a threshold needs {FEWEST_PEOPLE} people unseen by the network, not {people}; {remedy}"
-    if _allowed(scores, rate) < 1:
-        supported = _rounded_up(1 / max(scores, 1))
-        return (
-            f"{rate * 100:.3g}% false accepts per claim needs {math.ceil(1 / rate):,} impostor scores, and "
-            f"{scores:,} support only `revoca calibrate RUN --far {supported:.2g}`; {remedy}"
-        )
-    return None
+    claims = searched or 1
+    if _allowed(scores, rate / claims) >= 1:
+        return None
+    flag, supported = "--search-rate" if searched else "--far", _rounded_up(claims / max(scores, 1))
+    return (
+        f"a rate of {rate * 100:.3g}% needs {math.ceil(claims / rate):,} impostor scores, and "
+        f"{scores:,} support only `revoca calibrate RUN {flag} {supported:.2g}`; {remedy}"
+    )
+
+
+def require_support(people: int, scores: int, far: float) -> None:
+    if missing := shortfall(people, scores, far):
+        raise RevocaError(f"nothing was changed, because {missing}")
 
 
 @dataclass(frozen=True)
@@ -59,21 +65,22 @@ class Calibration:
 
     def for_claims(self) -> float:
         """The lowest score that `verify` accepts."""
-        return self._threshold(self.far, "verify accepts nobody")
+        return self._threshold(self.far, None, "verify accepts nobody")
 
     def for_search(self, enrolled: int) -> float:
         """The lowest score that `identify` accepts. A search is one claim on every enrolled subject."""
         return self._threshold(
-            self.search_rate / max(enrolled, 1), f"identify names nobody among {enrolled:,}"
+            self.search_rate, max(enrolled, 1), f"identify names nobody among {enrolled:,}"
         )
 
-    def _threshold(self, rate: float, consequence: str) -> float:
-        if missing := shortfall(self.people, self.scores, rate):
+    def _threshold(self, rate: float, searched: int | None, consequence: str) -> float:
+        if missing := shortfall(self.people, self.scores, rate, searched):
             raise RevocaError(f"{consequence}: {missing}")
         if not self.levels:
             raise RevocaError(f"{consequence}: there is no threshold yet; run `revoca calibrate RUN`")
         # A new score exceeds the k-th highest of n with probability k / (n + 1).
-        level = self.levels[int(np.searchsorted(self.ranks, _allowed(self.scores, rate), "right")) - 1]
+        allowed = _allowed(self.scores, rate / (searched or 1))
+        level = self.levels[int(np.searchsorted(self.ranks, allowed, "right")) - 1]
         return float(np.nextafter(np.float32(level), np.float32(np.inf)))
 
 

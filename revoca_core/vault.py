@@ -62,11 +62,22 @@ class Vault:
         if self.has(subject) and not replace:
             raise RevocaError(f"{subject!r} is enrolled already; add --replace to re-issue the template")
 
-    def put(self, rows: Iterable[tuple[str, bytes, bytes, bytes]]) -> None:
-        self._connection.executemany("INSERT OR REPLACE INTO templates VALUES (?, ?, ?, ?)", rows)
+    # When SQLite moves rows between pages it leaves copies that even secure_delete misses. So rows are only
+    # appended or overwritten in place, and removal writes the table afresh.
+
+    def put(self, rows: Iterable[tuple[Any, ...]]) -> None:
+        """Adds rows, or overwrites those of the same subjects, which must be of the same size."""
+        self._connection.executemany(
+            "INSERT INTO templates VALUES (?, ?, ?, ?) ON CONFLICT (subject) DO UPDATE"
+            " SET nonce = excluded.nonce, template = excluded.template, seal = excluded.seal",
+            rows,
+        )
 
     def remove(self, subjects: Iterable[str]) -> None:
-        self._connection.executemany("DELETE FROM templates WHERE subject = ?", ((s,) for s in subjects))
+        removed = set(subjects)
+        kept = [row for row in self.rows() if row[0] not in removed]
+        self._connection.execute("DELETE FROM templates")
+        self.put(kept)
 
 
 @contextlib.contextmanager
@@ -85,6 +96,8 @@ def transaction(path: Path, *, write: bool = False, create: bool = False) -> Ite
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             for statement in _SCHEMA if create else ():
                 db.execute(statement)
+            if db.execute("SELECT 1 FROM sqlite_master WHERE type IN ('trigger', 'view')").fetchone():
+                raise TamperedError(str(path))  # a trigger could keep a row from being revoked
             vault = Vault(db)
             yield vault
             if db.total_changes:  # tells processes that have the run open to read it again

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from PIL import Image, ImageDraw
 
-from roi_detector.boxes import Boxes
 from revoca_core.samples import PARTS
+from roi_detector.boxes import Boxes
 
 _COLOURS = dict(zip(PARTS, ("#00d084", "#ffb000", "#ff4fd8"), strict=True))
 _OTHER = "#40c4ff"

@@ -46,11 +46,18 @@ def test_the_example_in_each_commands_help_parses(command):
         assert parser().parse_args(example).command == name
 
 
-def test_the_manual_works(faces, other_faces, knuckles, other_knuckles, hands, small, tmp_path, monkeypatch, command):
+def test_the_manual_works(
+    faces, other_faces, knuckles, other_knuckles, hands, small, tmp_path, monkeypatch, command
+):
     from revoca.synthetic.sets import write_labelled_hands
 
     monkeypatch.chdir(tmp_path)
-    folders = {"faces": faces, "strangers": other_faces, "knuckles": knuckles, "other-knuckles": other_knuckles}
+    folders = {
+        "faces": faces,
+        "strangers": other_faces,
+        "knuckles": knuckles,
+        "other-knuckles": other_knuckles,
+    }
     for name, folder in {**folders, "hands": hands, "ada": other_knuckles / "knuckle-100"}.items():
         Path(name).symlink_to(folder)
     shutil.copy("ada/1.png", "door.png")

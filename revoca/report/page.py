@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from revoca.history import read_history
 from revoca.measuring import DetectorResult, SchemeResult
 from revoca.report import plots
 from revoca.report.html import write_page
@@ -20,7 +20,7 @@ _WORST = 10
 def write_report(folder: Path, results: Mapping[str, SchemeResult | DetectorResult]) -> Path:
     schemes = {name: result for name, result in results.items() if isinstance(result, SchemeResult)}
     detectors = {name: result for name, result in results.items() if isinstance(result, DetectorResult)}
-    histories = {name: _history(result.run.path) for name, result in results.items()}
+    histories = {name: read_history(result.run.path) for name, result in results.items()}
 
     def label(run: str, item: str) -> str:
         return f"{run}: {item}" if len(results) > 1 else item
@@ -42,19 +42,14 @@ def write_report(folder: Path, results: Mapping[str, SchemeResult | DetectorResu
             label(run, name): one for run, result in detectors.items() for name, one in result.classes.items()
         }
         figures["Precision and recall at IoU 0.5"] = plots.precision_plot(classes)
-    if losses := {label(run, stage): v for run, h in histories.items() for stage, v in h["losses"].items()}:
-        figures["Training"] = plots.training_plot(losses)
+    losses = {label(run, stage): v for run, h in histories.items() for stage, v in h["losses"].items()}
+    figures["Training"] = plots.training_plot(losses)
 
     runs = [
         {"name": name, "settings": result.run.store.settings, "history": histories[name], **_tables(result)}
         for name, result in results.items()
     ]
     return write_page(folder / "report.html", runs=runs, figures=figures)
-
-
-def _history(run: Path) -> dict[str, Any]:
-    path = run / "history.json"
-    return dict(json.loads(path.read_bytes())) if path.exists() else {"losses": {}}
 
 
 def _plotted(result: SchemeResult) -> list[str]:
@@ -79,7 +74,7 @@ def _tables(result: SchemeResult | DetectorResult) -> dict[str, Any]:
         "headline": headline,
         "meanings": {name: text for name, text in scheme.meanings.items() if name in result.conditions},
         "folder": result.trial.split.dataset.root.name,
-        "unseen": result.trial.classes is None,
+        "unseen": not result.trial.trained_on,
         "worst": [(result.trial.subjects[s], int(misses[s]), int(probes[s])) for s in worst if misses[s]],
         **result.metrics,
     }

@@ -133,3 +133,13 @@ def test_both_pages_open_in_a_browser(fdfnet, tmp_path):
             f"<title>{','.join(['true'] * plots)}</title>" in shown.stdout
             and words in Page(shown.stdout).text
         )
+
+
+def test_a_revoked_subjects_photos_may_go_and_the_rest_is_never_called_unseen(oddly_named, tmp_path):
+    oddly_named.revoke("007")
+    shutil.rmtree(tmp_path / "data" / "007")
+    assert revoca.evaluate(oddly_named).metrics["data"]["subjects"] == 4
+    (tmp_path / "data" / "<b>" / "12.png").unlink()
+    evaluation = revoca.evaluate(oddly_named, data=tmp_path / "data")
+    assert evaluation.metrics["data"]["files that the network was trained on"] == 4
+    assert "never saw" not in evaluation.report.read_text()

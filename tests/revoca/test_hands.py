@@ -8,7 +8,9 @@ from PIL import Image
 
 import revoca
 from revoca import RevocaError
+from revoca.detections import Detections
 from revoca.synthetic.hands import draw_hand
+from revoca_core.datasets import scan
 from roi_detector.yolo import read_yolo
 
 
@@ -34,7 +36,7 @@ def test_detect_prints_boxes_of_the_upright_photo_and_writes_only_where_told(
     nearest = np.linalg.norm(truth.centres[:, None] - centres, axis=-1).argmin(axis=1)
     assert status == 0 and tuple(boxes[index]["label"] for index in nearest) == truth.labels
     assert np.abs(centres[nearest] - truth.centres).max() < 8
-    assert Image.open(tmp_path / "draw" / "ada_1.jpg").size == (384, 384)
+    assert Image.open(tmp_path / "draw" / "ada_1.png.boxes.jpg").size == (384, 384)
     assert len(list(tmp_path.glob("crops/*/ada-finger[1-4]/ada_1.png"))) == 12
     assert len(read_yolo(tmp_path / "labels" / "data.yaml").train[0].boxes) == len(boxes)
 
@@ -79,10 +81,35 @@ def test_ready_cropped_parts_train_and_verify(fusion, trained_detector, hands, s
     parts = {part: crops / part / "hand-0-finger2" / "1.png" for part in ("major", "minor", "nail")}
     whole = run.verify("hand-0-finger2", parts)
     assert whole and run.verify("hand-0-finger2", parts["minor"]).score == whole.score
-    assert (
-        run.verify("hand-0-finger2", {"major": parts["major"], "minor": parts["minor"]}).score < whole.score
-    )
+    knuckles = {"major": parts["major"], "minor": parts["minor"]}
+    if fusion == "separate":
+        assert run.verify("hand-0-finger2", knuckles).score < whole.score
+    else:
+        with pytest.raises(RevocaError, match="lacks the nail"):
+            run.enroll("new", knuckles)
     with pytest.raises(RevocaError, match="lacks the minor, the nail"):
         run.verify("hand-0-finger2", {"major": parts["major"]})
     with pytest.raises(RevocaError, match="takes the parts"):
         run.verify("hand-0-finger2", hands / "hand-0" / "1.png")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["ada/v1/1.png", "bob/v1/1.png"], ["all/ada_1.png", "all/bob_1.png"], ["ada/IMG_1.png"], ["ada/1.png"]],
+)
+def test_crops_are_filed_under_their_own_subjects(names, tmp_path):
+    pixels, boxes = draw_hand(0, 1)
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(tmp_path / name)
+    detections = Detections([tmp_path / name for name in names], [boxes] * len(names))
+    assert detections.write_crops(tmp_path / "crops") == []
+    expected = [f"{subject}-finger{n}" for subject in ("ada", "bob")[: len(names)] for n in (1, 2, 3, 4)]
+    assert scan(tmp_path / "crops").subjects == expected
+    with pytest.raises(RevocaError, match="exists already"):
+        detections.write_crops(tmp_path / "crops")
+
+
+def test_photos_are_never_drawn_into_the_run(trained_detector, hands, refused):
+    run = trained_detector.path
+    assert "outside the run" in refused("detect", run, hands / "hand-0" / "1.png", "--draw", run / "drawn")

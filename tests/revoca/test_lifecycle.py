@@ -144,7 +144,9 @@ def test_a_missing_image_stops_a_dse_enrolment_with_nothing_changed(faces, other
     before = {path: path.read_bytes() for path in run.path.glob("[!.]*")}
     (data / "face-1" / "2.png").unlink()
     with pytest.raises(RevocaError, match=r"missing or changed.*face-1/2.png"):
-        run.enroll("new", faces / "face-0" / "1.png")
+        run.enroll("new", faces / "face-0" / "9.png")
+    with pytest.raises(RevocaError, match="enrol 'face-0' already"):
+        run.enroll("new", data / "face-0" / "1.png")
     with pytest.raises(RevocaError, match="pass paths"):
         run.enroll("new", (faces / "face-0" / "1.png").read_bytes())
     assert before == {path: path.read_bytes() for path in run.path.glob("[!.]*")}
@@ -212,3 +214,11 @@ light = "numpy" not in sys.modules
 main(["verify", sys.argv[1], "knuckle-0", sys.argv[2]]); main(["enroll", sys.argv[1], "new", sys.argv[2]])
 print(light, sorted({"keras", "tensorflow", "matplotlib"} & set(sys.modules)))"""
     assert python(code, fdfnet.path, knuckles / "knuckle-0" / "1.png").endswith("True []\n")
+
+
+def test_dse_refuses_before_training_an_enrolment_that_it_could_not_calibrate(dse, other_faces, refused):
+    dse.revoke(*dse.subjects()[3:])
+    assert "--strangers" in refused("enroll", dse.path, "new", other_faces / "face-100" / "1.png")
+    dse.revoke(everybody=True)
+    dse.enroll("new", other_faces / "face-100" / "1.png")
+    assert dse.subjects() == ["new"]

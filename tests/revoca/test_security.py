@@ -114,6 +114,10 @@ TAMPERING = {
     "no model": lambda run, _: next(run.path.glob("model-*")).unlink(),
     "another run's vault": lambda run, other: shutil.copy(other.path / "vault.sqlite", run.path),
     "no database": lambda run, _: (run.path / "vault.sqlite").write_bytes(b"x" * 4096),
+    "no vault": lambda run, _: (run.path / "vault.sqlite").unlink(),
+    "a trigger against revocation": lambda run, _: sql(
+        run, "CREATE TRIGGER keep BEFORE DELETE ON templates BEGIN SELECT RAISE(IGNORE); END"
+    ),
     "changed settings": lambda run, _: edit_settings(run, seed=1),
 }
 
@@ -168,7 +172,7 @@ def test_a_full_disk_leaves_the_last_good_state(fdfnet, knuckles, other_knuckles
 KILLER = """
 import itertools, os, shutil, signal, sqlite3, sys
 from pathlib import Path
-import revoca, revoca.refitting
+import revoca
 from revoca import installing
 source, work, image, operation = sys.argv[1:]
 
@@ -178,7 +182,7 @@ def finished(design, data, rows, trainer, strangers, far):
     rows = [row._replace(template=system.protector.enrol(None, t)) for row, t in zip(rows, data.tokens)]
     return installing.Fitted(system, rows, calibration, None, {})
 
-installing.fit, revoca.refitting._trainer = finished, lambda run: None
+installing.fit, installing.local_trainer = finished, lambda seed: None
 DISK = {"execute", "executemany", "write", "fsync", "replace", "link", "unlink"}
 for n in itertools.count():
     run = revoca.load(shutil.copytree(source, Path(work, str(n))))
@@ -277,3 +281,23 @@ def test_strangers_who_set_the_threshold_are_never_reported(fdfnet, other_knuckl
     fdfnet.calibrate(strangers=other_knuckles)
     for name in ("audit", "evaluate"):
         assert "has used these photos" in refused(name, fdfnet.path, "--strangers", other_knuckles)
+
+
+def test_strangers_who_are_rejected_unseen_cannot_loosen_the_threshold(fdfnet, other_faces, refused):
+    before = fdfnet.calibrate()
+    for name in ("calibrate", "audit"):
+        assert "unlike those that the run was trained on" in refused(
+            name, fdfnet.path, "--strangers", other_faces
+        )
+    assert fdfnet.calibrate() == before
+
+
+def test_an_enrolled_person_is_no_stranger(fdfnet, other_knuckles):
+    fdfnet.enroll("knuckle-100", other_knuckles / "knuckle-100" / "1.png")
+    assert fdfnet.calibrate(strangers=other_knuckles).people == 19
+
+
+def test_a_run_that_trained_on_other_people_is_audited(fdfnet, other_knuckles):
+    fdfnet.revoke(everybody=True)
+    fdfnet.enroll("knuckle-100", other_knuckles / "knuckle-100" / "1.png")
+    assert fdfnet.audit(other_knuckles).figures["false_accepts"] < 0.02

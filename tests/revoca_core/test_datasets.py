@@ -28,6 +28,17 @@ def test_names_sort_naturally_and_leading_zeros_stay(tmp_path):
     assert found(tmp_path) == [("02", "02/1.png"), ("2", "2/2.JPG"), ("2", "2/10.jpg"), ("10", "10/1.png")]
 
 
+def test_subjects_that_differ_by_leading_zeros_stay_apart(tmp_path):
+    dataset = scan(make(tmp_path, *(f"{subject}/{n}.png" for subject in ("1", "01") for n in range(4))))
+    assert split(dataset, lambda n: n // 2, "first", 0).enrols == [True, True, False, False] * 2
+
+
+def test_a_stray_folder_among_parts_is_named(tmp_path):
+    assert scan(make(tmp_path, "Major/a/1.png", "Nail/a/1.png")).parts == ("major", "nail")
+    with pytest.raises(RevocaError, match="drawn: lies among the parts"):
+        scan(make(tmp_path, "drawn/1.png"))
+
+
 def test_a_flat_folder_is_split_at_the_first_underscore(tmp_path):
     make(tmp_path, "195_IMG_2.jpg", "195_IMG_1.jpg", "7_1.bmp", "overview.png", "thumbs/a.png")
     assert found(tmp_path) == [("7", "7_1.bmp"), ("195", "195_IMG_1.jpg"), ("195", "195_IMG_2.jpg")]
@@ -72,6 +83,7 @@ def test_parts_are_matched_by_name(tmp_path):
 @pytest.mark.parametrize(
     "names",
     [
+        ["train/a_1.png", "train/b_1.png", "test/a_2.png"],
         ["set/a/1.png", "set/b/1.png"],
         ["train/a/1.png", "train/b/1.png", "test/a/1.png"],
         [*(f"orl/s{n}/1.png" for n in range(12)), "yale/a/1.png"],

@@ -92,6 +92,7 @@ def test_the_name_does_not_matter(name, tmp_path):
         CLEAN[..., None],
         np.dstack([CLEAN] * 3),
         CLEAN / 255,
+        CLEAN * 1.0,
         np.float32(CLEAN / 255)[..., None],
         np.asfortranarray(CLEAN),
     ],
@@ -103,7 +104,7 @@ def test_arrays_give_the_clean_pixels(array):
 @pytest.mark.parametrize(
     "array",
     [
-        CLEAN * 1.0,
+        CLEAN / 100,
         CLEAN / 127.5 - 1,
         CLEAN.astype(np.int64),
         CLEAN[None],
@@ -116,6 +117,20 @@ def test_arrays_give_the_clean_pixels(array):
 def test_an_ambiguous_array_is_refused(array):
     with pytest.raises(RevocaError, match=r"ambiguous|expected"):
         read_image(array)
+
+
+def test_only_the_documented_formats_are_decoded():
+    with pytest.raises(RevocaError, match="not an image"):
+        read_image(encoded(Image.fromarray(CLEAN), "EPS"))
+    with pytest.raises(RevocaError, match="pass a path"):
+        read_image(Image.fromarray(CLEAN))
+
+
+def test_odd_metadata_does_not_stop_a_photo_from_turning():
+    resolution_as_text, orientation = (0x011A, 2, 3, b"72\0\0"), (0x0112, 3, 1, b"\6\0\0\0")
+    entries = b"".join(struct.pack("<HHI4s", *entry) for entry in (orientation, resolution_as_text))
+    exif = b"Exif\0\0II*\0\x08\0\0\0\2\0" + entries + bytes(4)
+    assert gap(encoded(Image.fromarray(STORED[6]), "JPEG", exif=exif, quality=100)) <= 2
 
 
 def test_heic_is_refused_by_name():

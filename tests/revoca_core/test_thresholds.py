@@ -32,7 +32,7 @@ def test_the_search_threshold_rises_with_the_vault_until_the_data_runs_out():
         == calibration.for_claims()
         < calibration.for_search(100)
     )
-    with pytest.raises(RevocaError, match="identify names nobody among 200"):
+    with pytest.raises(RevocaError, match=r"identify names nobody among 200.*--search-rate 0.02"):
         calibration.for_search(200)
 
 

@@ -6,12 +6,12 @@ from PIL import Image
 from revoca.synthetic.hands import draw_hand
 from revoca_core.errors import RevocaError
 from revoca_core.models import dump_model, load_model
+from revoca_core.samples import PARTS
 from revoca_core.training import Trainer
 from roi_detector.boxes import Boxes
 from roi_detector.detector import Detector
 from roi_detector.drawing import draw_boxes
 from roi_detector.examples import Batches, Example
-from revoca_core.samples import PARTS
 from roi_detector.fingers import group_fingers
 from roi_detector.fit import fit_detector
 from roi_detector.head import pool_regions
