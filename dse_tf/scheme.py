@@ -38,7 +38,7 @@ class Dse:
 
         return training_task(recipe, data, share)
 
-    def encoder(self, recipe: DseRecipe, trained: keras.Model) -> keras.Model:
+    def encoder(self, recipe: DseRecipe, trained: keras.Model, images: np.ndarray) -> keras.Model:
         from dse_tf.model import encoder
 
         return encoder(recipe, trained)

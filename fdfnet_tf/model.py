@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import keras
+import numpy as np
 
 from fdfnet_tf.recipe import FdfnetRecipe
 from revoca_core import front
 from revoca_core.margin import Cosines, MarginLoss
+
+_WHITENING_IMAGES = 4000
+_WHITENING_FLOOR = 0.05  # of the mean variance, so that empty axes are not raised without bound
 
 
 def training_model(recipe: FdfnetRecipe, classes: int) -> keras.Model:
@@ -25,9 +29,29 @@ def training_model(recipe: FdfnetRecipe, classes: int) -> keras.Model:
     return model
 
 
-def encoder(recipe: FdfnetRecipe, trained: keras.Model) -> keras.Model:
-    """From pixels to features, (batch, length)."""
-    pixels = front.pixels(recipe)
-    return keras.Model(
-        pixels, trained.get_layer("network")(trained.get_layer("prepare")(pixels)), name="fdfnet"
-    )
+def encoder(recipe: FdfnetRecipe, trained: keras.Model, images: np.ndarray) -> keras.Model:
+    """From pixels to features, (batch, length). `images`, (n, height, width) uint8, fit the whitening."""
+    pixels, network = front.pixels(recipe), trained.get_layer("network")
+    prepared = trained.get_layer("prepare")(pixels)
+    features = network(prepared)
+    if recipe.mirrored_classes:  # the mirror image was learnt as another finger, so it is a second opinion
+        features = keras.ops.concatenate([features, network(keras.ops.flip(prepared, axis=2))], axis=-1)
+    if recipe.whitening:
+        some = images[:: -(-len(images) // _WHITENING_IMAGES), ..., None]
+        model = keras.Model(pixels, features)
+        seen = np.concatenate([model(part) for part in np.array_split(some, -(-len(some) // 256))])
+        whiten = keras.layers.Dense(network.output_shape[-1], name="whiten")
+        features = whiten(features)
+        whiten.set_weights(_whitening(seen, whiten.units, recipe.whitening))
+    return keras.Model(pixels, features, name="fdfnet")
+
+
+def _whitening(features: np.ndarray, length: int, power: float) -> list[np.ndarray]:
+    """A kernel and a bias that keep `length` principal axes and even out their variances by `power`.
+
+    Training packs the embedding into few axes, which then decide most bits and make strangers look alike.
+    """
+    variances, axes = np.linalg.eigh(np.cov(features.T))
+    variances, axes = variances[-length:], axes[:, -length:]
+    kernel = axes / (variances / (variances.mean() + 1e-12) + _WHITENING_FLOOR) ** power
+    return [kernel, -features.mean(axis=0) @ kernel]

@@ -27,6 +27,7 @@ class FdfnetRecipe(SchemeRecipe):
     margin_scale: float = 30.0
     margin: float = 0.3
     mirrored_classes: bool = False  # whether a mirrored finger is trained as one more finger
+    whitening: float = 0.0  # 0 leaves the features as they are, and 0.5 would whiten them fully
     projection: str  # "own": Gram-Schmidt for every subject. "shuffled": see `biohash.Shuffled`.
     fusion: str  # "sum": min-max and the sum rule. "separate": every part keeps its own hash.
 
@@ -74,6 +75,7 @@ FAST = PAPER.updated(
         "augmentor": False,
         "loss": "margin",
         "mirrored_classes": True,
+        "whitening": 0.25,
         "projection": "shuffled",
         "fusion": "separate",
         "epochs": 4,

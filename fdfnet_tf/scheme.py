@@ -39,10 +39,10 @@ class Fdfnet:
 
         return training_task(recipe, data)
 
-    def encoder(self, recipe: FdfnetRecipe, trained: keras.Model) -> keras.Model:
+    def encoder(self, recipe: FdfnetRecipe, trained: keras.Model, images: np.ndarray) -> keras.Model:
         from fdfnet_tf.model import encoder
 
-        return encoder(recipe, trained)
+        return encoder(recipe, trained, images)
 
     def register_layers(self) -> None:
         import fdfnet_tf.model

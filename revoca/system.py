@@ -49,11 +49,13 @@ class System:
         from revoca_core.models import dump_model
 
         scheme, recipe = design.scheme, design.recipe
-        encoder = scheme.encoder(
-            recipe, trainer.fit(scheme.task(recipe, data, trainer.from_chief), recipe, stage)
-        )
+        trained = trainer.fit(scheme.task(recipe, data, trainer.from_chief), recipe, stage)
         samples, regions = np.nonzero(data.samples.present)
-        likeness = Likeness.fit(data.samples.pixels[samples, regions], data.owners[samples])
+        images = data.samples.pixels[samples, regions]
+        encoder, likeness = (
+            scheme.encoder(recipe, trained, images),
+            Likeness.fit(images, data.owners[samples]),
+        )
         kept = np.frombuffer(dump_model(encoder), np.uint8)
         return cls(design, kept, convert(encoder, recipe.precision), encoder.output_shape[-1], likeness)
 

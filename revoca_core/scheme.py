@@ -140,8 +140,11 @@ class Scheme(Protocol):
     def task(self, recipe: Any, data: TrainingSet, share: Callable[[np.ndarray], np.ndarray]) -> Task:
         """What to train. `share` gives every worker the chief's copy of a secret array."""
 
-    def encoder(self, recipe: Any, trained: keras.Model) -> keras.Model:
-        """The model from pixels, (batch, height, width, 1) in 0..255, to vectors."""
+    def encoder(self, recipe: Any, trained: keras.Model, images: np.ndarray) -> keras.Model:
+        """The model from pixels, (batch, height, width, 1) in 0..255, to vectors.
+
+        `images` are those that it was trained on, (n, height, width) uint8.
+        """
 
     def register_layers(self) -> None:
         """Imports the layers that Keras must know to load an encoder."""
