@@ -13,16 +13,20 @@ from dse_tf.stochastic import Stochastic
 
 
 def paper_network(recipe: DseRecipe) -> keras.Sequential:
-    """Section 3.2 and Figure 1."""
+    """Section 3.2 and Figure 1.
+
+    The paper names no initial weights. Under Keras's default the noise drowns the signal, and training
+    silences the network before it learns anything.
+    """
     network = keras.Sequential([keras.Input((recipe.crop, recipe.crop, 1))])
     for index, filters in enumerate(recipe.filters):
-        network.add(layers.Conv2D(filters, 3 if index else 5, activation="relu"))
+        network.add(layers.Conv2D(filters, 3 if index else 5, activation="relu", kernel_initializer="he_normal"))
         network.add(layers.MaxPooling2D(2))
     network.add(layers.Flatten())
     for units in recipe.units:
-        network.add(layers.Dense(units))
+        network.add(layers.Dense(units, kernel_initializer="he_normal"))
         network.add(Stochastic(recipe.stddev))
-    network.add(layers.Dense(recipe.bits))
+    network.add(layers.Dense(recipe.bits, kernel_initializer=keras.initializers.RandomNormal(stddev=0.001)))
     return network
 
 

@@ -52,7 +52,7 @@ PAPER = DseRecipe(
     stddev=2**0.5,
     epochs=100,
     batch_size=200,
-    learning_rate=1e-3,
+    learning_rate=4e-4,
 )
 
 FAST = PAPER.updated(
