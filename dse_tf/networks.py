@@ -20,7 +20,9 @@ def paper_network(recipe: DseRecipe) -> keras.Sequential:
     """
     network = keras.Sequential([keras.Input((recipe.crop, recipe.crop, 1))])
     for index, filters in enumerate(recipe.filters):
-        network.add(layers.Conv2D(filters, 3 if index else 5, activation="relu", kernel_initializer="he_normal"))
+        network.add(
+            layers.Conv2D(filters, 3 if index else 5, activation="relu", kernel_initializer="he_normal")
+        )
         network.add(layers.MaxPooling2D(2))
     network.add(layers.Flatten())
     for units in recipe.units:

@@ -33,7 +33,7 @@ class LocalContrast(Float32Layer):
         self.gamma, self.blur, self.window, self.floor = gamma, blur, window, floor
 
     def call(self, images: Any) -> Any:
-        light = images[..., 0] / 255.0
+        light = ops.cast(images[..., 0], "float32") / 255
         if self.gamma != 1:
             light = ops.power(light, self.gamma)
         detail = light - _blur(light, self.blur)
@@ -56,10 +56,9 @@ def gaussian_weights(length: int, centres: np.ndarray, sigma: float) -> np.ndarr
 
 def apply_separably(images: Any, down: np.ndarray, across: np.ndarray) -> Any:
     """Multiplies (batch, h, w) by `down`, (h, H), and by `across`, (w, W), to give (batch, H, W)."""
-    for matrix in (across, down):
-        rows = images.shape[1]
-        flat = ops.matmul(ops.reshape(images, (-1, len(matrix))), matrix)
-        images = ops.transpose(ops.reshape(flat, (-1, rows, matrix.shape[1])), (0, 2, 1))
+    # On the right, a matrix would be taken for a layer's weights and be quantised with them.
+    for matrix in (down, across):
+        images = ops.transpose(ops.matmul(matrix.T, images), (0, 2, 1))
     return images
 
 
