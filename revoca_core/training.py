@@ -115,6 +115,13 @@ class Trainer:
             if devices.precision() == "mixed_float16":
                 optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
             optimizer.build(model.trainable_variables)
+            if self.strategy.num_replicas_in_sync > 1:
+                # A model with several losses makes variables for them on first use, which replicas cannot.
+                x, y = tf.nest.map_structure(
+                    lambda array: array if array is None else tf.constant(array),
+                    task.batch(np.zeros(1, np.int64), np.random.default_rng(0)),
+                )
+                model.compute_loss(x=x, y=y, y_pred=model(x))
         return model, optimizer
 
     def step_function(self, model: keras.Model, optimizer: keras.Optimizer) -> Callable[[Any], tf.Tensor]:

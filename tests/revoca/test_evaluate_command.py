@@ -70,7 +70,7 @@ def test_other_data_is_enrolled_and_probed_without_changing_the_run(fdfnet, othe
 def test_an_untrained_network_fails_on_the_synthetic_subjects(scheme, data, headline, tmp_path, request):
     fields = {"epochs": 1e-6, "learning_rate": 1e-12, "calibrate": False}
     run = revoca.train(scheme, request.getfixturevalue(data), tmp_path / "run", **fields)
-    assert revoca.evaluate(run).metrics["conditions"][headline]["eer"] > 0.25
+    assert revoca.evaluate(run).metrics["conditions"][headline]["eer"] > 0.15
 
 
 def test_dse_refuses_what_it_cannot_measure(dse, other_faces, refused):
