@@ -14,6 +14,7 @@ from speed_timing import Runs, row, seconds
 import revoca
 from revoca.protocol import trial
 from revoca.schemes import scheme_named
+from revoca_core.encoder import Encoder
 from revoca_core.images import read_image
 from revoca_core.quiet import start_tensorflow
 from revoca_core.scheme import TrainingSet
@@ -43,6 +44,14 @@ def probes(path: Path, count: int):
     return found.loaded.system, gallery, found.loaded.reader.read([probe.files for probe in chosen])
 
 
+def in_int8(system) -> Encoder:
+    """The same network as `--set precision=int8` would have converted it."""
+    model = system.model()
+    from revoca_core.lite import convert
+
+    return Encoder(convert(model, "int8"))
+
+
 def exported(path: Path, folder: str):
     import tensorflow as tf
 
@@ -62,6 +71,10 @@ def dse(runs: Runs) -> Iterator[str]:
     baseline, theirs = "its 162 crops through `predict`, then hashlib", seconds(plain, 2) / len(samples)
     ours = seconds(lambda: gallery.score(system.encoder(samples))) / len(samples)
     yield row("DSE `paper`, a face", ours, baseline, theirs)
+    small = in_int8(system)
+    same = np.sum(gallery.score(small(samples)).argmax(1) == gallery.score(system.encoder(samples)).argmax(1))
+    ours = seconds(lambda: gallery.score(small(samples))) / len(samples)
+    yield row(f"The same in int8 (same best match for {same} of {len(samples)})", ours, "the same", theirs)
     system, gallery, samples = probes(runs.dse, 400)
     yield row(
         "DSE `fast`, a face",
@@ -75,6 +88,8 @@ def dse(runs: Runs) -> Iterator[str]:
         "the same",
         theirs,
     )
+    small = in_int8(system)
+    yield row("DSE `fast` in int8", seconds(lambda: gallery.score(small(samples))) / 400, "the same", theirs)
     with tempfile.TemporaryDirectory() as folder:
         model, pixels = exported(runs.dse, folder), samples.pixels[:32, 0, ..., None]
         ours = seconds(lambda: model.signatures["serving_default"](pixels=pixels)) / len(pixels)
@@ -89,6 +104,8 @@ def fdfnet(runs: Runs) -> Iterator[str]:
     yield row("FDFNet `paper`, a knuckle", ours, "the `paper` network through `predict`", theirs)
     fast, gallery, _ = probes(runs.fdfnet, 1)
     yield row("FDFNet `fast`, a knuckle", seconds(lambda: fast.encoder(samples)) / 1024, "the same", theirs)
+    small = in_int8(fast)
+    yield row("The same in int8", seconds(lambda: small(samples)) / 1024, "the same", theirs)
     keys = np.repeat(fast.protector.keys(gallery.tokens[:1], 0)[None], 128, axis=0).astype(np.int32)
     with tempfile.TemporaryDirectory() as folder:
         served = exported(runs.fdfnet, folder)

@@ -81,7 +81,7 @@ def _convert(value: Any, like: Any) -> Any:
     if callable(like):
         return value if callable(value) else Named(str(value))
     if isinstance(like, tuple):
-        items = value.strip("()[]").split(",") if isinstance(value, str) else value
+        items = value.strip("()[], ").split(",") if isinstance(value, str) else value
         return tuple(_convert(item, like[0]) for item in items)
     if isinstance(like, bool):
         return {"true": True, "false": False}[str(value).lower()]
