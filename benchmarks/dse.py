@@ -5,6 +5,7 @@ DATA holds pie32 and yaleb, each with one folder a subject. The figures go to WO
 
 from __future__ import annotations
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import revoca
 from revoca.measuring import SchemeResult, measure_scheme
 from revoca.report import plots
 from revoca_core.datasets import scan
+from revoca_core.metrics import Scores
 
 FIRST_FIGURE = {"pie32": 2, "yaleb": 6}
 SCENARIOS = ("scenario1", "scenario2")
@@ -27,6 +29,22 @@ def pie_twenty(data: Path, work: Path) -> tuple[Path, Path]:
         subset(work / "pie-20", (s for s in dataset.samples if s.subject in known)),
         subset(work / "pie-48", (s for s in dataset.samples if s.subject not in known)),
     )
+
+
+def validation_photos(data: Path) -> set[str]:
+    """The 35 photos of each PIE subject on which the `fast` recipe's settings were chosen."""
+    rng, chosen = np.random.default_rng(1000), set()
+    for _, group in itertools.groupby(scan(data / "pie32").samples, lambda sample: sample.subject):
+        keys = [sample.key for sample in group]
+        chosen.update(keys[index] for index in rng.permutation(len(keys))[:35])
+    return chosen
+
+
+def figures_of(result: SchemeResult, without: set[str]) -> list[float]:
+    """EER and rank-1 in each scenario, over the probes that are not among `without`."""
+    kept = np.array([probe.key not in without for probe in result.trial.probes])
+    scores = [Scores(one.matrix[kept], one.owners[kept]) for one in map(result.conditions.get, SCENARIOS)]
+    return [figure for one in scores for figure in (one.roc.eer, one.cmc()[0])]
 
 
 def draw(folder: Path, first: int, results: dict[int, SchemeResult]) -> None:
@@ -56,18 +74,21 @@ def main() -> None:
     figures.mkdir(parents=True, exist_ok=True)
 
     for name in (part for part in given.only if part in FIRST_FIGURE):
-        rows, shown = [], {}
+        rows, shown, left_out = [], {}, {"all": set()}
+        if name == "pie32":
+            left_out["without validation photos"] = validation_photos(data)
         for bits in given.bits:
-            values = []
+            values = {probes: [] for probes in left_out}
             for seed in given.seeds:
                 run = work / f"{name}-{label}-{bits}-{seed}"
                 cost = trained(run, "dse", "--data", data / name, "--bits", bits, "--seed", seed, *recipe)
                 result = measure_scheme(revoca.load(run), None, None, ())
                 shown.setdefault(bits, result)
-                scores = [result.conditions[scenario] for scenario in SCENARIOS]
-                values.append([figure for one in scores for figure in (one.roc.eer, one.cmc()[0])])
-                rows.append([name, bits, seed, *(f"{value:.2%}" for value in values[-1]), spent(cost)])
-            rows.append([name, bits, "mean", *(f"{value:.2%}" for value in np.mean(values, axis=0)), ""])
+                for probes, without in left_out.items():
+                    values[probes].append(figures_of(result, without))
+                rows.append([name, bits, seed, *(f"{v:.2%}" for v in values["all"][-1]), spent(cost)])
+            for probes, each in values.items():
+                rows.append([name, bits, f"mean, {probes}", *(f"{v:.2%}" for v in np.mean(each, axis=0)), ""])
         table(["Set", "Bits", "Seed", "EER 1", "Accuracy 1", "EER 2", "Accuracy 2", "Training"], rows)
         draw(figures, FIRST_FIGURE[name], shown)
 

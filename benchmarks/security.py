@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from dse import pie_twenty
+from dse import pie_twenty, validation_photos
 from fdfnet import half_run, people
 from harness import flags, subset, table, trained
 from PIL import Image
@@ -51,7 +51,11 @@ def faces(data: Path, work: Path) -> Iterator[list[str]]:
     known, others = pie_twenty(data, work)
     trained(work / "pie-door", "dse", "--data", known)
     run = revoca.load(work / "pie-door")
-    yield row("DSE, 20 of pie32", run, trial(run).probes, scan(others).samples)
+    tuned_on = validation_photos(data)
+    genuine, strangers = (
+        [s for s in some if s.key not in tuned_on] for some in (trial(run).probes, scan(others).samples)
+    )
+    yield row("DSE, 20 of pie32", run, genuine, strangers)
 
 
 def teams(data: Path, work: Path) -> Iterator[list[str]]:
