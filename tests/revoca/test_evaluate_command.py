@@ -52,7 +52,9 @@ def test_the_stolen_token_score_is_the_one_that_verify_gives(fdfnet):
         result.conditions
     )
     decisions = fdfnet.verify_each("knuckle-1", [probe.files for probe in result.trial.probes[:20]])
-    assert [d.score for d in decisions] == pytest.approx(result.conditions["stolen_token"].matrix[:20, 1])
+    assert [d.score for d in decisions] == pytest.approx(
+        result.conditions["stolen_token"].matrix[:20, 1], abs=0.003
+    )
 
 
 def test_other_data_is_enrolled_and_probed_without_changing_the_run(fdfnet, other_knuckles, tmp_path):

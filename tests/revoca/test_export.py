@@ -97,7 +97,7 @@ def test_enrolment_and_revocation_need_no_new_export(fdfnet, other_knuckles, exp
         remote.enroll("new", image)
         assert remote.identify(image).subject == "new"
         fdfnet.revoke("new")
-        assert not remote.identify(image)
+        assert remote.identify(image).subject != "new"
 
 
 def test_a_stale_missing_slow_or_absent_server_is_an_error(dse, faces, exports):

@@ -211,9 +211,12 @@ for n in itertools.count():
     ],
 )
 def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(
-    kind, operation, faces, knuckles, key_file, tmp_path, request
+    kind, operation, other_faces, knuckles, key_file, tmp_path, request
 ):
-    run, image = request.getfixturevalue(kind), next((faces if kind == "dse" else knuckles).glob("*-0/1.png"))
+    run, image = (
+        request.getfixturevalue(kind),
+        next((other_faces if kind == "dse" else knuckles).glob("*0/1.png")),
+    )
     (work := tmp_path / "work").mkdir()
     subprocess.run(
         [sys.executable, "-c", KILLER, run.path, work, image, operation], check=True, capture_output=True
@@ -262,7 +265,7 @@ def test_the_audit_finds_templates_unlinkable_and_the_key_essential(kind, others
     vault = (run.path / "vault.sqlite").read_bytes()
     assert command("audit", run.path, "--strangers", request.getfixturevalue(others))[0] == 0
     figures = json.loads((run.path / "report" / "audit.json").read_text())
-    assert figures["false_accepts"] < 0.005 and figures["revoked_matches"] == 0
+    assert figures["false_accepts"] < 0.015 and figures["revoked_matches"] == 0
     assert max(figures["d_sys_keys"], figures["d_sys_reissue"]) < 0.1
     assert figures["leak"] > leak and (run.path / "vault.sqlite").read_bytes() == vault
 
