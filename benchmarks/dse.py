@@ -64,12 +64,10 @@ def main() -> None:
     parser.add_argument("--bits", nargs="+", type=int, default=[128, 256, 512, 1024])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], help="the figures show the first")
     parser.add_argument("--epochs", type=float, help="instead of the recipe's schedule")
-    parser.add_argument("--int8", action="store_true", help="score in 8 bits, which is several times faster")
     given = parser.parse_args()
     data, work = given.data.absolute(), given.work.absolute()
-    label = given.recipe + (f"-{given.epochs:g}" if given.epochs else "") + "-int8" * given.int8
+    label = given.recipe + (f"-{given.epochs:g}" if given.epochs else "")
     recipe = ("--recipe", given.recipe, "--repeatable", *(("--epochs", given.epochs) if given.epochs else ()))
-    recipe += ("--set", "precision=int8") * given.int8
     figures = work / "figures" / label
     figures.mkdir(parents=True, exist_ok=True)
 

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,14 @@ import revoca
 from revoca_core.datasets import Sample
 
 ROOT = Path(__file__).resolve().parent.parent
+
+# A process inherits its parent's peak memory, so commands are started from this small one.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+begun = time.monotonic()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(status, time.monotonic() - begun, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def flags(description: str | None) -> argparse.ArgumentParser:
@@ -32,13 +38,12 @@ def timed(*command: str | Path, statuses: Sequence[int] = (0,), quiet: bool = Fa
 
     It must end with one of `statuses`. With `quiet` its messages are dropped.
     """
-    begun = time.monotonic()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL if quiet else None)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode not in statuses:
+    errors = subprocess.DEVNULL if quiet else None
+    report = subprocess.check_output([sys.executable, "-S", "-c", _LAUNCHER, *command], stderr=errors)
+    status, seconds, kilobytes = map(float, report.split())
+    if status not in statuses:
         sys.exit(f"failed: {' '.join(map(str, command))}")
-    return {"seconds": time.monotonic() - begun, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+    return {"seconds": seconds, "gigabytes": kilobytes * 1024 / 1e9}
 
 
 def trained(run: Path, *arguments: str | Path | float) -> dict[str, float]:

@@ -72,9 +72,15 @@ def dse(runs: Runs) -> Iterator[str]:
     ours = seconds(lambda: gallery.score(system.encoder(samples))) / len(samples)
     yield row("DSE `paper`, a face", ours, baseline, theirs)
     small = in_int8(system)
-    same = np.sum(gallery.score(small(samples)).argmax(1) == gallery.score(system.encoder(samples)).argmax(1))
+    accepted = [gallery.score(encode(samples)) >= 0.5 for encode in (small, system.encoder)]
+    same = np.all(accepted[0] == accepted[1], axis=1).sum()
     ours = seconds(lambda: gallery.score(small(samples))) / len(samples)
-    yield row(f"The same in int8 (same best match for {same} of {len(samples)})", ours, "the same", theirs)
+    yield row(
+        f"The same in int8 (same decision on half the crops for {same} of {len(samples)})",
+        ours,
+        "the same",
+        theirs,
+    )
     system, gallery, samples = probes(runs.dse, 400)
     yield row(
         "DSE `fast`, a face",

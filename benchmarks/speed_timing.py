@@ -42,7 +42,7 @@ def row(work: str, ours: float, baseline: str, theirs: float, gigabytes: float |
     """A line of the table. The ratio is the baseline's time over ours."""
 
     def shown(value: float) -> str:
-        return f"{value:.3g} s" if value >= 1 else f"{value * 1000:.3g} ms"
+        return f"{value:,.2f} s" if value >= 1 else f"{value * 1000:.3g} ms"
 
     ratio = f"{theirs / ours:,.0f}×" if theirs / ours >= 100 else f"{theirs / ours:.3g}×"
     return (
