@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-
 import numpy as np
 
-from fdfnet_tf.augmentor import augmented_views
+from fdfnet_tf.augmentor import augmented
 from fdfnet_tf.model import training_model
 from fdfnet_tf.recipe import FdfnetRecipe
 from revoca_core.scheme import TrainingSet
@@ -22,15 +20,12 @@ def training_task(recipe: FdfnetRecipe, data: TrainingSet) -> Task:
     labels = (data.owners[samples] * each + regions // summed).astype(np.int32)
     classes = len(data.tokens) * each
 
-    @functools.cache
-    def views() -> np.ndarray:
-        return augmented_views(images, recipe.views, data.seed) if recipe.augmentor else images[None]
-
     def batch(indices: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        view, chosen = np.divmod(indices, len(images))
-        pixels, targets = views()[view % len(views()), chosen], labels[chosen]
+        pixels, targets = images[indices % len(images)], labels[indices % len(images)]
+        if recipe.augmentor:
+            pixels = augmented(pixels, indices % (len(images) * recipe.views), data.seed)
         if recipe.mirrored_classes:
-            mirrored = rng.random(len(chosen)) < 0.5
+            mirrored = rng.random(len(indices)) < 0.5
             pixels[mirrored] = pixels[mirrored, :, ::-1]
             targets[mirrored] += classes
         return pixels[..., None].astype(np.float32), targets

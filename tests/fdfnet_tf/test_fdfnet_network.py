@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.signal import correlate2d
 
-from fdfnet_tf.augmentor import augmented_views
+from fdfnet_tf.augmentor import augmented
 from fdfnet_tf.filters import lbc_filters, ordinal_filters
 from fdfnet_tf.layers import LocalBinary, Ordinal
 from fdfnet_tf.networks import paper_network
@@ -82,7 +82,8 @@ def test_the_paper_network_has_the_papers_layers(kernels, filters, sizes):
 
 
 def test_augmentors_45_views_follow_the_seed():
-    images = np.array([draw_knuckle(0, 0)])
-    one, again, other = (augmented_views(images, PAPER.views, seed) for seed in (0, 0, 1))
-    assert one.shape == (45, *images.shape) and len(np.unique(one, axis=0)) > 35
-    assert np.array_equal(one, again) and not np.array_equal(one, other)
+    images, numbers = np.array([draw_knuckle(0, 0)] * PAPER.views), np.arange(PAPER.views)
+    one, other = (augmented(images, numbers, seed) for seed in (0, 1))
+    assert one.shape == (45, *images.shape[1:]) and len(np.unique(one, axis=0)) > 35
+    assert np.array_equal(one[::-2], augmented(images[::2], numbers[::-2], 0))  # whatever the batch
+    assert not np.array_equal(one, other)
