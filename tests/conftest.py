@@ -1,6 +1,8 @@
 """Small synthetic data sets and runs, each made once. Tests that change a run work on a copy."""
 
+import contextlib
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -17,6 +19,27 @@ from revoca_core.quiet import start_tensorflow
 start_tensorflow()
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@contextlib.contextmanager
+def seeded_secrets(name):
+    """Codes and tokens move every measured rate. In tests they are drawn from a seed, so that none flakes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "urandom", random.Random(name + os.environ.get("TEST_SEED", "")).randbytes)
+        yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(fixturedef):
+    with seeded_secrets(fixturedef.argname):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    with seeded_secrets(item.name):
+        return (yield)
+
 
 SMALL = {
     "dse": {"size": (32, 32), "crop": 28, "filters": (8, 16), "units": (128, 128), "noise": 0.3, "warp": 0.7},

@@ -1,6 +1,6 @@
 """Enrol, verify, identify and revoke, on synthetic subjects.
 
-Secrets are random and these runs are tiny, so rates get room to vary. `benchmarks/security.py` measures them.
+These runs are tiny, so rates get room to vary between processors. `benchmarks/security.py` measures them.
 """
 
 import json

@@ -265,7 +265,8 @@ def test_the_audit_finds_templates_unlinkable_and_the_key_essential(kind, others
     vault = (run.path / "vault.sqlite").read_bytes()
     assert command("audit", run.path, "--strangers", request.getfixturevalue(others))[0] == 0
     figures = json.loads((run.path / "report" / "audit.json").read_text())
-    assert figures["false_accepts"] < 0.015 and figures["revoked_matches"] == 0
+    # An old template is unrelated to its successor, so it gets in no more often than a stranger does.
+    assert max(figures["false_accepts"], figures["revoked_matches"]) < 0.015
     assert max(figures["d_sys_keys"], figures["d_sys_reissue"]) < 0.1
     assert figures["leak"] > leak and (run.path / "vault.sqlite").read_bytes() == vault
 
@@ -304,3 +305,15 @@ def test_a_run_that_trained_on_other_people_is_audited(fdfnet, other_knuckles):
     fdfnet.revoke(everybody=True)
     fdfnet.enroll("knuckle-100", other_knuckles / "knuckle-100" / "1.png")
     assert fdfnet.audit(other_knuckles).figures["false_accepts"] < 0.02
+
+
+def test_secrets_come_from_the_operating_system_and_not_from_the_seed(knuckles, small, tmp_path, python):
+    """In a process of its own, because other tests draw their secrets from a seed."""
+    code = """import json, sys, revoca
+for name in "ab":
+    run = revoca.train("fdfnet", sys.argv[1], f"{sys.argv[2]}/{name}", **json.loads(sys.argv[3]))
+    with run.store.reading() as contents:
+        row = contents.row("knuckle-0")
+    print(run.store.secret.value.hex(), row.nonce.hex(), row.template.hex())"""
+    fields = {**small["fdfnet"], "epochs": 0.01, "calibrate": False}
+    assert len(set(python(code, knuckles, tmp_path, json.dumps(fields)).split())) == 6

@@ -117,7 +117,8 @@ def test_the_first_training_makes_the_key_and_says_where(
 
 # Checkpoints come every 20 seconds, which a test does not wait for.
 EAGER = """
-import sys
+import os, random, sys
+os.urandom = random.Random(len(sys.argv)).randbytes
 from revoca_core.quiet import start_tensorflow
 start_tensorflow()
 from revoca_core import training
@@ -183,7 +184,8 @@ for trainer in trainers:
 print(trainers[0].strategy.num_replicas_in_sync)
 print(np.allclose(*(t.losses["model"] for t in trainers), atol=1e-4))
 
-import revoca
+import os, random, revoca
+os.urandom = random.Random(0).randbytes
 run = revoca.train("dse", sys.argv[1], sys.argv[2], calibrate=False, **json.loads(sys.argv[3]))
 print(revoca.evaluate(run).metrics["conditions"]["scenario2"]["rank1"] > 0.9)
 """
