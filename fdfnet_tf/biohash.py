@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -11,6 +12,7 @@ import numpy as np
 from revoca_core.streams import stream, uniform
 
 _CACHED_BYTES = 400_000_000
+_ROWS = 8  # of a shuffled projection. More would be faster, but lose the lengths of ever shorter rows.
 
 
 def gram_schmidt(vectors: np.ndarray) -> np.ndarray:
@@ -80,18 +82,28 @@ class Own:
 class Shuffled:
     """One keyed projection for the run, after a keyed permutation and sign flip for each subject.
 
-    Each subject's projection is still orthonormal, and one matrix product serves them all. A key lists
+    Each subject's projection is still orthonormal, and the same matrix products serve them all. A key lists
     which of the features, followed by their negatives, stands at each place.
+
+    The run's projection is a Kronecker product, which takes an eighth of the work of a dense one: the
+    features are laid out in rows, the rows are mixed, and each row is projected on its own.
     """
 
     block = 1024
     small_keys = True
 
     def __init__(self, length: int, bits: int, run_token: bytes) -> None:
-        self.shared = projection(run_token, length, bits)
+        self.length, rows = length, math.gcd(_ROWS, length)
+        self._mix = projection(stream(run_token, "rows", 32), rows, rows)
+        self._each_row = projection(run_token, length // rows, bits // rows)
+
+    @property
+    def shared(self) -> np.ndarray:
+        """The run's projection, (length, bits)."""
+        return np.kron(self._mix.T, self._each_row)
 
     def keys(self, tokens: Sequence[bytes]) -> np.ndarray:
-        length = len(self.shared)
+        length = self.length
         drawn = b"".join([stream(token, "shuffle", 8 * length) for token in tokens])
         words = np.frombuffer(drawn, "<u8").reshape(len(tokens), length)
         # A word's low 16 bits give way to its place, so no two are equal. Bit 0 has first chosen the sign.
@@ -103,4 +115,5 @@ class Shuffled:
 
     def project(self, features: np.ndarray, keys: np.ndarray) -> np.ndarray:
         shuffled = np.concatenate([features, -features], axis=1).take(keys, axis=1)
-        return (shuffled.reshape(-1, len(self.shared)) @ self.shared).reshape(len(features), len(keys), -1)
+        rows = self._mix @ shuffled.reshape(-1, len(self._mix), len(self._each_row))
+        return (rows.reshape(-1, len(self._each_row)) @ self._each_row).reshape(len(features), len(keys), -1)
