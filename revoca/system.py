@@ -57,7 +57,7 @@ class System:
             Likeness.fit(images, data.owners[samples]),
         )
         kept = np.frombuffer(dump_model(encoder), np.uint8)
-        return cls(design, kept, convert(encoder, recipe.precision), encoder.output_shape[-1], likeness)
+        return cls(design, kept, convert(encoder), encoder.output_shape[-1], likeness)
 
     def dump(self) -> bytes:
         converted, detector = (

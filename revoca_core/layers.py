@@ -56,10 +56,7 @@ def gaussian_weights(length: int, centres: np.ndarray, sigma: float) -> np.ndarr
 
 def apply_separably(images: Any, down: np.ndarray, across: np.ndarray) -> Any:
     """Multiplies (batch, h, w) by `down`, (h, H), and by `across`, (w, W), to give (batch, H, W)."""
-    # On the right, a matrix would be taken for a layer's weights and be quantised with them.
-    for matrix in (down, across):
-        images = ops.transpose(ops.matmul(matrix.T, images), (0, 2, 1))
-    return images
+    return ops.matmul(ops.matmul(down.T, images), across)
 
 
 def _blur(images: Any, sigma: float) -> Any:

@@ -33,7 +33,6 @@ class SchemeRecipe(Recipe):
     dropout: float = 0.0
     contrast: tuple[float, float, float]  # gamma, blur and window of the default preparation
     min_epoch: int = 0  # an epoch has at least this many examples, so that small sets train long enough
-    precision: str = "float32"  # of the encoder that enrols and scores
     calibrate: bool = False  # whether training ends by setting the thresholds
     folds: int = 2  # each calibration network goes without one subject in this many
 
@@ -54,7 +53,6 @@ class SchemeRecipe(Recipe):
             self.require(name, min(getattr(self, name), default=0) > 0, "one or more numbers above 0")
         self.require("dropout", 0 <= self.dropout < 1, "from 0 to below 1")
         self.require("shift", len(self.shift) == 2, "two shares, of the height and of the width")
-        self.require("precision", self.precision in ("float32", "int8"), "float32 or int8")
         self.require("folds", self.folds >= 2, "2 or more")
 
     def summed(self, layout: Layout) -> int:
