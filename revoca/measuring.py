@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,9 +16,10 @@ from revoca.protocol import Trial, trial
 from revoca.run import Run
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
-from revoca_core.metrics import Scores, roc
+from revoca_core.metrics import Blocks, Impostors, Scores, roc
 from revoca_core.samples import Samples
 from revoca_core.scheme import Conditions
+from revoca_core.spool import Spool
 
 if TYPE_CHECKING:
     from roi_detector.precision import ClassResult
@@ -32,21 +34,21 @@ class SchemeResult:
     run: Run
     trial: Trial
     conditions: Mapping[str, Scores]
-    strangers: Mapping[str, np.ndarray]
+    strangers: Mapping[str, Impostors]
     counts: Mapping[str, int]
 
-    def groups(self, condition: str) -> dict[str, np.ndarray]:
+    def groups(self, condition: str) -> dict[str, Blocks]:
         """The condition's scores by who made the claim."""
         scores = self.conditions[condition]
         strangers = {"stranger": self.strangers[condition]} if condition in self.strangers else {}
-        return {"genuine": scores.genuine, "impostor": scores.impostor, **strangers}
+        return {"genuine": [scores.genuine], "impostor": scores.impostor, **strangers}
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
         figures = {name: scores.summary() for name, scores in self.conditions.items()}
         for name, scores in self.strangers.items():
             curve = roc(self.conditions[name].genuine, scores)
-            figures[name]["strangers"] = {"impostor": len(scores), "eer": curve.eer}
+            figures[name]["strangers"] = {"impostor": scores.count(), "eer": curve.eer}
         return {"conditions": figures, "data": dict(self.counts)}
 
 
@@ -88,13 +90,12 @@ def measure_scheme(
             yield chunk
 
     conditions = {
-        name: Scores(scores.reshape(-1, scores.shape[-1]), np.repeat(found.owners, scores[0, ..., 0].size))
-        for name, scores in _matrices(found, score, probes(), found.owners).items()
+        name: Scores(*rows) for name, rows in _matrices(found, score, probes(), found.owners).items()
     }
     others = {}
     if unseen:
         matrices = _matrices(found, score, unseen.samples.chunks(), np.full(len(unseen.owners), -1))
-        others = {name: scores[~np.isnan(scores)] for name, scores in matrices.items()}
+        others = {name: Impostors(*rows) for name, rows in matrices.items()}
     extra = {
         "probes in which too little was found": failed,
         "probes that verify would reject as unlike the training images": unfamiliar,
@@ -125,15 +126,14 @@ def measure_detector(run: Run, data: Sequence[Place]) -> DetectorResult:
 
 def _matrices(
     found: Trial, score: Conditions, chunks: Iterable[Samples], owners: np.ndarray
-) -> dict[str, np.ndarray]:
-    matrices: dict[str, np.ndarray] = {}
+) -> dict[str, tuple[Spool, np.ndarray]]:
+    """Each condition's scores, (rows, subjects), and each row's owner. A probe may have several rows."""
+    matrices: dict[str, Spool] = defaultdict(lambda: Spool(len(found.subjects)))
     start = 0
     with tqdm(total=len(owners), desc="scoring", unit="probe", disable=None, leave=False) as bar:
         for chunk in chunks:
             rows = slice(start, start := start + len(chunk))
             for name, scores in score(found.loaded.system.encoder(chunk), owners[rows]).items():
-                if name not in matrices:
-                    matrices[name] = np.empty((len(owners), *scores.shape[1:]), np.float32)
-                matrices[name][rows] = scores
+                matrices[name].append(scores)
             bar.update(len(chunk))
-    return matrices
+    return {name: (one, np.repeat(owners, len(one) // len(owners))) for name, one in matrices.items()}

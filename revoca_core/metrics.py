@@ -1,13 +1,22 @@
-"""Verification and identification metrics. A higher score means more alike, and ties stay together."""
+"""Verification and identification metrics. A higher score means more alike, and ties stay together.
+
+Impostor scores come as `Blocks`, so that they are never all in memory at once.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from revoca_core.spool import Spool
+
+Blocks = Iterable[np.ndarray]  # of scores, and to be read more than once, as a list of arrays can be
+
+_SCORES_AT_ONCE = 2**22
 _RESAMPLES = 1000
 _RESAMPLED_THRESHOLDS = 512
 
@@ -26,7 +35,7 @@ class Roc:
     def eer(self) -> float:
         """Where the curve crosses FAR = FRR.
 
-        >>> roc(np.array([0, 2, 2, 2]), np.array([0, 0, 0, 0])).eer
+        >>> roc(np.array([0, 2, 2, 2]), [np.array([0, 0, 0, 0])]).eer
         0.2
         """
         return float(_crossing(self.far[None], self.frr[None])[0])
@@ -41,24 +50,60 @@ class Roc:
         return float(self.frr[self.far <= far].min())
 
 
-def roc(genuine: np.ndarray, impostor: np.ndarray) -> Roc:
+def roc(genuine: np.ndarray, impostor: Blocks) -> Roc:
     """The ROC of two non-empty sets of scores."""
-    genuine, impostor = np.sort(genuine), np.sort(impostor)
+    genuine = np.sort(genuine)
 
-    def at(levels: np.ndarray) -> Roc:
-        accepted = len(impostor) - _below(impostor, levels)
-        return Roc(accepted / len(impostor), _below(genuine, levels) / len(genuine))
+    def at(levels: np.ndarray) -> tuple[Roc, np.ndarray]:
+        below = np.sum([_below(np.sort(block), levels) for block in impostor], axis=0)
+        return Roc((below[-1] - below) / below[-1], _below(genuine, levels) / len(genuine)), below
 
     # The curve bends only at genuine scores. The impostor scores at the EER add the points nearest to it.
-    rejected = int((1 - at(np.unique(genuine)).eer) * len(impostor))
-    return at(np.union1d(genuine, impostor[max(rejected - 1, 0) : rejected + 1]))
+    levels = np.unique(genuine)
+    curve, below = at(levels)
+    rejected, under = int((1 - curve.eer) * below[-1]), below[1::2]
+    gap = min(int(np.searchsorted(under, rejected, "right")), len(levels))
+    low, high = np.r_[-np.inf, levels, np.inf][gap : gap + 2]
+    highest = levels[:0]
+    for block in impostor:
+        between = np.concatenate([highest, block[(low < block) & (block < high)]])
+        highest = np.sort(between)[-(under[gap] - rejected + 1) :]
+    return at(np.union1d(levels, highest[:2]))[0]
 
 
-def decidability(genuine: np.ndarray, impostor: np.ndarray) -> float:
+def decidability(genuine: np.ndarray, impostor: Blocks) -> float:
     """Daugman's index d': the gap between the means over the root of the mean variance."""
-    spread = np.sqrt((genuine.var(dtype=np.float64) + impostor.var(dtype=np.float64)) / 2)
-    gap = abs(genuine.mean(dtype=np.float64) - impostor.mean(dtype=np.float64))
+    counts, means, variances = np.transpose(
+        [(len(b), b.mean(dtype=np.float64), b.var(dtype=np.float64)) for b in impostor if len(b)]
+    )
+    mean = np.average(means, weights=counts)
+    variance = np.average(variances + (means - mean) ** 2, weights=counts)
+    spread, gap = (
+        np.sqrt((genuine.var(dtype=np.float64) + variance) / 2),
+        abs(genuine.mean(dtype=float) - mean),
+    )
     return float(gap / spread) if spread else float("inf") if gap else 0.0
+
+
+@dataclass(frozen=True)
+class Impostors:
+    """The scores of probes against subjects other than their `owners`, as `Blocks`.
+
+    matrix: (probes, subjects), NaN where there is no score. owners: (probes,), -1 for a stranger.
+    """
+
+    matrix: np.ndarray | Spool
+    owners: np.ndarray
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return map(self.of, _some_rows(self.matrix))
+
+    def of(self, probes: np.ndarray | slice) -> np.ndarray:
+        block = self.matrix[probes]
+        return block[~np.isnan(block) & (np.arange(block.shape[1]) != self.owners[probes, None])]
+
+    def count(self) -> int:
+        return sum(map(len, self))
 
 
 @dataclass(frozen=True)
@@ -68,20 +113,23 @@ class Scores:
     matrix: (probes, subjects), NaN where there is no score. owners: each probe's own subject.
     """
 
-    matrix: np.ndarray
+    matrix: np.ndarray | Spool
     owners: np.ndarray
 
     @cached_property
     def _own(self) -> np.ndarray:
-        return self.matrix[np.arange(len(self.owners)), self.owners]
+        picked = (
+            np.take_along_axis(self.matrix[r], self.owners[r, None], 1) for r in _some_rows(self.matrix)
+        )
+        return np.concatenate([*picked])[:, 0]
 
     @property
     def genuine(self) -> np.ndarray:
         return self._own[~np.isnan(self._own)]
 
     @property
-    def impostor(self) -> np.ndarray:
-        return self._impostor_of(slice(None))
+    def impostor(self) -> Impostors:
+        return Impostors(self.matrix, self.owners)
 
     @cached_property
     def roc(self) -> Roc:
@@ -90,7 +138,8 @@ class Scores:
     @cached_property
     def ranks(self) -> np.ndarray:
         """Each probe's place for its own subject. A tie counts against it; 0 stands for no score."""
-        return np.count_nonzero(self.matrix >= self._own[:, None], axis=1)
+        ahead = (self.matrix[rows] >= self._own[rows, None] for rows in _some_rows(self.matrix))
+        return np.concatenate([np.count_nonzero(block, axis=1) for block in ahead])
 
     def cmc(self) -> np.ndarray:
         """The share of probes whose own subject is among the best 1, 2, ... subjects."""
@@ -116,7 +165,7 @@ class Scores:
         drawn = np.random.default_rng(0).integers(len(subjects), size=(_RESAMPLES, len(subjects)))
         weights = np.stack([np.bincount(draw, minlength=len(subjects)) for draw in drawn]).astype(float)
         genuine = weights @ np.stack([_below(np.sort(self._own[r]), levels) for r in rows])
-        impostor = weights @ np.stack([_below(np.sort(self._impostor_of(r)), levels) for r in rows])
+        impostor = weights @ np.stack([_below(np.sort(self.impostor.of(r)), levels) for r in rows])
         values = {
             "eer_interval": _crossing(
                 1 - impostor / np.maximum(impostor[:, -1:], 1), genuine / genuine[:, -1:]
@@ -134,18 +183,17 @@ class Scores:
             "rank1": float(self.cmc()[0]),
             "di": decidability(genuine, impostor),
             "genuine": len(genuine),
-            "impostor": len(impostor),
+            "impostor": impostor.count(),
             "far": far,
             "frr": frr,
             "frr_at_far": {f"{rate:g}": self.roc.frr_at(rate) for rate in (0.01, 0.001, 0)},
             **self.intervals(),
         }
 
-    def _impostor_of(self, rows: np.ndarray | slice) -> np.ndarray:
-        block = self.matrix[rows]
-        others = ~np.isnan(block)
-        others[np.arange(len(block)), self.owners[rows]] = False
-        return block[others]
+
+def _some_rows(matrix: np.ndarray | Spool) -> Iterator[slice]:
+    step = max(_SCORES_AT_ONCE // matrix.shape[1], 1)
+    return (slice(start, start + step) for start in range(0, len(matrix), step))
 
 
 def _below(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:

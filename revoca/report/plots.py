@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from scipy.special import ndtr, ndtri
 
-from revoca_core.metrics import Scores
+from revoca_core.metrics import Blocks, Scores
 
 if TYPE_CHECKING:
     from roi_detector.precision import ClassResult
@@ -28,7 +29,7 @@ _CURVE_POINTS = 200
 
 def roc_plot(curves: Mapping[str, Scores]) -> Figure:
     figure, axes = _axes("False accept rate (%)", "Genuine accept rate (%)")
-    floor = 1 / max(scores.matrix.size for scores in curves.values())
+    floor = 1 / max(math.prod(scores.matrix.shape) for scores in curves.values())
     for scores, style in zip(curves.values(), _styles(), strict=False):
         far, frr = _dense(scores)
         axes.plot(np.maximum(far, floor / 2), 1 - frr, **style)
@@ -64,14 +65,16 @@ def cmc_plot(curves: Mapping[str, Scores]) -> Figure:
     return _with_legend(figure, axes, list(curves))
 
 
-def distribution_plot(groups: Mapping[str, np.ndarray]) -> Figure:
+def distribution_plot(groups: Mapping[str, Blocks]) -> Figure:
     """Each group's scores as shares of that group, on a log scale so that the tails show."""
     figure, axes = _axes("Score", "Share of scores (%)")
-    low, high = min(float(s.min()) for s in groups.values()), max(float(s.max()) for s in groups.values())
-    for scores, colour in zip(groups.values(), itertools.cycle(_COLOURS), strict=False):
-        counts, edges = np.histogram(scores, _BINS, (low, max(high, low + 1e-3)))
+    ends = np.array([(b.min(), b.max()) for blocks in groups.values() for b in blocks if len(b)], float)
+    span = (ends.min(), max(ends.max(), ends.min() + 1e-3))
+    edges = np.linspace(*span, _BINS + 1)
+    for blocks, colour in zip(groups.values(), itertools.cycle(_COLOURS), strict=False):
+        counts = np.sum([np.histogram(block, _BINS, span)[0] for block in blocks], axis=0)
         axes.stairs(
-            counts / len(scores), edges, fill=True, facecolor=(colour, 0.25), edgecolor=colour, linewidth=1
+            counts / counts.sum(), edges, fill=True, facecolor=(colour, 0.25), edgecolor=colour, linewidth=1
         )
     axes.set_yscale("log")
     axes.yaxis.set_minor_locator(NullLocator())

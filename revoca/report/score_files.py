@@ -21,7 +21,8 @@ def write_scores(folder: Path, result: SchemeResult) -> None:
         ) as file:
             writer = csv.writer(file)
             writer.writerow(["bio_ref_subject_id", "probe_subject_id", "probe_key", "score"])
-            for index, (row, owner) in enumerate(zip(scores.matrix, subjects[scores.owners], strict=True)):
+            for index, owner in enumerate(subjects[scores.owners]):
+                row = scores.matrix[index]
                 key = as_text(result.trial.probes[index // each].key) + f"#finger{index % each + 1}" * (
                     each > 1
                 )

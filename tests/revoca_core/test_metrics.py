@@ -7,15 +7,16 @@ from sklearn.metrics import auc, roc_auc_score, roc_curve, top_k_accuracy_score
 
 from revoca_core.linkability import agreement, d_sys
 from revoca_core.metrics import Scores, decidability, roc
+from revoca_core.spool import Spool
 
-tied_scores = st.lists(st.integers(0, 6), min_size=1, max_size=40).map(np.array)
+tied_scores = st.lists(st.integers(0, 6) | st.integers(0, 60), min_size=1, max_size=40).map(np.array)
 
 
 @given(tied_scores, tied_scores)
 def test_the_roc_agrees_with_scikit_learn_under_ties(genuine, impostor):
     labels, scores = np.r_[np.ones(len(genuine)), np.zeros(len(impostor))], np.r_[genuine, impostor]
     far, accepted, _ = roc_curve(labels, scores, drop_intermediate=False)
-    curve = roc(genuine, impostor)
+    curve = roc(genuine, np.array_split(impostor, 3))
 
     def along(values, place):
         return np.interp(place, np.arange(len(far)), values)
@@ -23,6 +24,8 @@ def test_the_roc_agrees_with_scikit_learn_under_ties(genuine, impostor):
     crossing = brentq(lambda place: along(far, place) - 1 + along(accepted, place), 0, len(far) - 1)
     assert curve.eer == pytest.approx(along(far, crossing), abs=1e-9)
     assert auc(curve.far, 1 - curve.frr) == pytest.approx(roc_auc_score(labels, scores))
+    nearest = np.abs(far - 1 + accepted).min()
+    assert abs(np.subtract(*curve.nearest_eer())) == pytest.approx(nearest)
     for rate in (0, 0.11, 0.51):
         assert curve.frr_at(rate) == pytest.approx(1 - accepted[far <= rate].max())
 
@@ -32,16 +35,16 @@ def test_the_roc_agrees_with_scikit_learn_under_ties(genuine, impostor):
     [([0, 2, 2, 2], [0, 0, 0, 0], 0.2), ([1, 1], [1, 1, 1], 0.5), ([2, 3], [0, 1], 0), ([0], [1], 1)],
 )
 def test_hand_worked_error_rates(genuine, impostor, eer):
-    assert roc(np.array(genuine), np.array(impostor)).eer == pytest.approx(eer)
+    assert roc(np.array(genuine), [np.array(impostor)]).eer == pytest.approx(eer)
 
 
 def test_a_rate_that_is_met_exactly_counts():
-    curve = roc(np.array([98.5, 200]), np.arange(100))
+    curve = roc(np.array([98.5, 200]), [np.arange(100)])
     assert (curve.frr_at(0.01), curve.frr_at(0)) == (0, 0.5)
 
 
 def test_the_nearest_reachable_point_may_lie_between_genuine_scores():
-    curve = roc(np.array([0.5, 20]), np.arange(10))
+    curve = roc(np.array([0.5, 20]), [np.arange(10)])
     assert curve.nearest_eer() == (0.5, 0.5)
 
 
@@ -63,8 +66,20 @@ def test_missing_scores_are_not_counted():
     assert (summary["genuine"], summary["impostor"], summary["rank1"], summary["eer"]) == (2, 3, 1, 0)
 
 
+def test_scores_on_disk_and_in_small_blocks_give_the_figures_of_one_array(monkeypatch):
+    rng, spool = np.random.default_rng(0), Spool(9)
+    matrix, owners = rng.normal(size=(90, 9)).astype(np.float32).round(2), np.arange(90) % 9
+    matrix[np.arange(90), owners] += 2
+    matrix[rng.random(matrix.shape) < 0.1] = np.nan
+    for rows in np.array_split(matrix, 4):
+        spool.append(rows)
+    whole = Scores(matrix, owners).summary()
+    monkeypatch.setattr("revoca_core.metrics._SCORES_AT_ONCE", 60)
+    assert Scores(spool, owners).summary() == {**whole, "di": pytest.approx(whole["di"])}
+
+
 def test_decidability_by_hand():
-    assert decidability(np.array([4.0, 6.0]), np.array([-1.0, 1.0])) == 5
+    assert decidability(np.array([4.0, 6.0]), [np.array([-1.0]), np.array([1.0])]) == 5
 
 
 def test_intervals_widen_when_errors_gather_in_few_subjects():
