@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from fdfnet_tf.filters import border_cells, lbc_filters, ordinal_filters
+from fdfnet_tf.folding import folded
 
 
 class FrozenConv2D(keras.layers.Conv2D):
@@ -73,6 +74,10 @@ class FixedFilters(keras.layers.Layer):
         return keras.ops.relu(maps if self.norm is None else self.norm(maps, training=training))
 
     def call(self, images: Any, training: bool = False) -> Any:
+        plain = self.norm is None and type(self).bit_maps is FixedFilters.bit_maps
+        single = (images.shape[0], images.shape[-1], self.channels, self.strides) == (1, 1, 1, 1)
+        if plain and single and self.compute_dtype == "float32" and not training:  # as LiteRT runs it
+            return folded(images, self.fixed.kernel, self.mix.kernel)
         return self.mix(self.bit_maps(images, training))
 
     def get_config(self) -> dict[str, Any]:

@@ -6,9 +6,12 @@ from scipy.signal import correlate2d
 from fdfnet_tf.augmentor import augmented
 from fdfnet_tf.filters import lbc_filters, ordinal_filters
 from fdfnet_tf.layers import LocalBinary, Ordinal
+from fdfnet_tf.model import encoder, training_model
 from fdfnet_tf.networks import paper_network
 from fdfnet_tf.recipe import PAPER
 from revoca.synthetic.knuckles import draw_knuckle
+from revoca_core.encoder import Encoder
+from revoca_core.lite import convert
 
 BORDER = np.array([[0, 1, 2, 3, 4], [11, -1, -1, -1, 5], [10, 9, 8, 7, 6]])
 IMAGES = np.random.default_rng(0).normal(size=(4, 8, 10, 1)).astype(np.float32)
@@ -79,6 +82,19 @@ def test_the_paper_network_has_the_papers_layers(kernels, filters, sizes):
     assert [(layer.filters, layer.size) for layer in fixed] == list(zip(filters, sizes, strict=True))
     trainable = sum(int(np.prod(weight.shape)) for weight in network.trainable_weights)
     assert trainable == sum(filters) + (12 * 24 + 1) * 1000 + 1001 * 700 + 701 * 660
+
+
+@pytest.mark.parametrize("size", [(3, 5), (3, 3), (4, 2)])
+def test_one_image_alone_gives_what_the_convolutions_give_in_a_batch(size):
+    for layer in (Ordinal((2, 3), size), LocalBinary(20, size=size)):
+        assert np.allclose([layer(image[None])[0] for image in IMAGES], layer(IMAGES), atol=1e-4)
+
+
+def test_litert_gives_the_features_of_the_paper_network():
+    images = np.array([draw_knuckle(0, sample)[:48, :96] for sample in range(2)])
+    model = encoder(PAPER, training_model(PAPER, 5), images)
+    expected = model(images[..., None]).numpy()
+    assert np.allclose(Encoder(convert(model)).images(images), expected, atol=1e-4 * np.abs(expected).max())
 
 
 def test_augmentors_45_views_follow_the_seed():
