@@ -33,9 +33,11 @@ def encoder(recipe: FdfnetRecipe, trained: keras.Model, images: np.ndarray) -> k
     """From pixels to features, (batch, length). `images`, (n, height, width) uint8, fit the whitening."""
     pixels, network = front.pixels(recipe), trained.get_layer("network")
     prepared = trained.get_layer("prepare")(pixels)
-    features = network(prepared)
     if recipe.mirrored_classes:  # the mirror image was learnt as another finger, so it is a second opinion
-        features = keras.ops.concatenate([features, network(keras.ops.flip(prepared, axis=2))], axis=-1)
+        both = network(keras.ops.concatenate([prepared, keras.ops.flip(prepared, axis=2)], axis=0))
+        features = keras.ops.concatenate(keras.ops.split(both, 2, axis=0), axis=-1)
+    else:
+        features = network(prepared)
     if recipe.whitening:
         some = images[:: -(-len(images) // _WHITENING_IMAGES), ..., None]
         model = keras.Model(pixels, features)

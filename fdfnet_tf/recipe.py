@@ -69,7 +69,7 @@ FAST = PAPER.updated(
     {
         "bits": 2048,
         "network": Named("fdfnet_tf.networks:wide_network"),
-        "filters": (16, 48, 96, 128),
+        "filters": (16, 32, 96, 128),
         "units": (256,),
         "dropout": 0.2,
         "augmentor": False,
@@ -78,7 +78,7 @@ FAST = PAPER.updated(
         "whitening": 0.25,
         "projection": "shuffled",
         "fusion": "separate",
-        "epochs": 4,
+        "epochs": 7,
         "min_epoch": 16_000,
         "learning_rate": 3e-3,
         "weight_decay": 0.05,
