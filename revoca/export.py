@@ -92,7 +92,7 @@ def _detector(data: bytes) -> _Servable:
     return _Servable(
         DETECTOR_MODEL,
         model,
-        lambda pixels: labelled(model.locate(pixels)),
+        lambda pixels: labelled(model.locate(graph_images.colour(pixels))),
         lambda x: labelled(from_encoded(x)),
         {},
         1,
@@ -119,7 +119,7 @@ def _write(servable: _Servable, fingerprint: str, base: Path) -> Path:
 
     signatures = {
         "serving_default": signature(
-            lambda pixels, **inputs: servable.from_pixels(graph_images.colour(pixels), **inputs),
+            servable.from_pixels,
             tf.TensorSpec((None, None, None, None), tf.uint8, "pixels"),
         ),
         "encoded": signature(servable.from_encoded, tf.TensorSpec((None,), tf.string, "image_bytes")),

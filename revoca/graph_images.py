@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from revoca_core.images import MAX_PIXELS
+
+_Step = Callable[[tf.Tensor], tf.Tensor]
 
 # An orientation other than 1: as an EXIF entry of either byte order, in XMP, or in a PNG's text.
 _TURNED = (
@@ -43,23 +47,36 @@ def decode(data: tf.Tensor) -> tf.Tensor:
 
 def colour(pixels: tf.Tensor) -> tf.Tensor:
     """From (batch, height, width, 1, 3 or 4) uint8 to three channels."""
+    return _by_channels(pixels, lambda grey: tf.tile(grey, (1, 1, 1, 3)), lambda rgb: rgb, 3)
+
+
+def grey_at(pixels: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
+    """From (batch, height, width, 1, 3 or 4) uint8 to (batch, *size, 1), rounded where Pillow rounds."""
+
+    def weighted(rgb: tf.Tensor) -> tf.Tensor:
+        # The sums are whole numbers below 2^24, which float32 holds exactly.
+        sums = tf.tensordot(tf.cast(rgb, tf.float32), [[19595.0], [38470.0], [7471.0]], 1)
+        return tf.floor((sums + 2**15) / 2**16)
+
+    def resized(grey: tf.Tensor) -> tf.Tensor:
+        for shape in ((tf.shape(grey)[1], size[1]), size):
+            grey = tf.floor(tf.image.resize(grey, shape, antialias=True) + 0.5)
+        return grey
+
+    grey = _by_channels(pixels, lambda grey: tf.cast(grey, tf.float32), weighted, 1)
+    fits = tf.reduce_all(tf.shape(grey)[1:3] == size)
+    return tf.ensure_shape(tf.cond(fits, lambda: grey, lambda: resized(grey)), (None, *size, 1))
+
+
+def _by_channels(pixels: tf.Tensor, of_grey: _Step, of_colour: _Step, result: int) -> tf.Tensor:
+    """Applies one step or the other, to give `result` channels. Alpha is dropped."""
     channels = tf.shape(pixels)[-1]
     known = tf.debugging.Assert(
         tf.reduce_any(channels == [1, 3, 4]), ["pixels need 1, 3 or 4 channels, last"]
     )
     with tf.control_dependencies([known]):
-        return tf.ensure_shape(
-            tf.gather(pixels, tf.minimum([0, 1, 2], channels - 1), axis=3), (None, None, None, 3)
-        )
-
-
-def grey_at(pixels: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
-    """From (batch, height, width, 3) uint8 to (batch, *size, 1) in 0..255, rounded where Pillow rounds."""
-    weighted = tf.reduce_sum(tf.cast(pixels, tf.int32) * [19595, 38470, 7471], -1, keepdims=True)
-    grey = tf.cast((weighted + 2**15) // 2**16, tf.float32)
-    for shape in ((tf.shape(pixels)[1], size[1]), size):
-        grey = tf.floor(tf.image.resize(grey, shape, antialias=True) + 0.5)
-    return grey
+        done = tf.cond(channels == 1, lambda: of_grey(pixels), lambda: of_colour(pixels[..., :3]))
+    return tf.ensure_shape(done, (None, None, None, result))
 
 
 def _png_sides(data: tf.Tensor) -> tf.Tensor:
