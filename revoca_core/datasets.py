@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +19,9 @@ from revoca_core.names import subject_name
 from revoca_core.samples import PARTS, WHOLE
 
 _SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test", "testing", "images", "labels"}
-_MOST_VISITS = 10  # a folder with more subfolders than this, and than there are subjects, is a data set
+_MOST_VIEWS = 3  # a subject's photos may be sorted into this many groups of any names
+_VISIT = re.compile(r"(visit|session|day|take|v)[\W_]*\d+|\d{4}([-_. ])\d\d\2\d\d.*", re.IGNORECASE)
+_CAMERA_NAME = re.compile(r"(img|image|dsc[fn]?|pxl|photo)_|(win_)?\d{8}_\d\d_?\d\d_?\d\d", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,9 @@ def scan(folder: Place) -> Dataset:
     if not root.is_dir():
         raise RevocaError(f"{folder}: not a folder; name the folder that holds the subjects")
     skipped: Counter[str] = Counter()
-    found = list(_images(root, (), frozenset(), skipped))
+    found = list(images_below(root, skipped))
     tops = {names[0] for names in found if len(names) > 1}
-    homes = {part: top for part in PARTS for top in tops if top.lower() == part}
+    homes = part_folders(tops)
     if len(homes) > 1 and len(homes) < len(tops):
         raise RevocaError(
             f"{root / min(tops - set(homes.values()))}: lies among the parts' folders; move it away"
@@ -91,8 +94,14 @@ def scan(folder: Place) -> Dataset:
     return Dataset(root, parts or (WHOLE,), [Sample(*name, samples[name]) for name in ordered], skipped)
 
 
-def _images(
-    folder: Path, names: tuple[str, ...], above: frozenset[Path], skipped: Counter[str]
+def part_folders(names: Iterable[str]) -> dict[str, str]:
+    """Which of these folders' names stands for each part, in capitals or not."""
+    folded = {name.lower(): name for name in sorted(names)}
+    return {part: folded[part] for part in PARTS if part in folded}
+
+
+def images_below(
+    folder: Path, skipped: Counter[str], names: tuple[str, ...] = (), above: frozenset[Path] = frozenset()
 ) -> Iterator[tuple[str, ...]]:
     """The path of every image below `folder`, as names. Links are followed, but not in circles."""
     above |= {folder.resolve()}
@@ -106,7 +115,7 @@ def _images(
             if any(seen.is_relative_to(path.resolve()) for seen in above):
                 skipped["links that lead in a circle"] += 1
             else:
-                yield from _images(path, (*names, path.name), above, skipped)
+                yield from images_below(path, skipped, (*names, path.name), above)
         elif not is_image(path):
             skipped["files that are not images"] += 1
         elif path.name.lower().endswith("_ambient.pgm"):
@@ -116,9 +125,14 @@ def _images(
 
 
 def flat_subject(name: str) -> str:
-    """What stands before the first underscore of a file's name, or nothing."""
+    """What stands before the first underscore of a file's name. A camera's IMG_1.jpg names nobody."""
     subject, underscore, _ = name.partition("_")
-    return subject if underscore else ""
+    return subject if underscore and not _CAMERA_NAME.match(name) else ""
+
+
+def is_visit(name: str) -> bool:
+    """Whether a folder is named like "visit 2" or "2024-05-01", and so not after a subject."""
+    return bool(_VISIT.fullmatch(name))
 
 
 def _subjects(
@@ -126,11 +140,19 @@ def _subjects(
 ) -> list[tuple[str, tuple[str, ...]]]:
     nested = [names for names in found if len(names) > 1]
     flat = [names for names in found if len(names) == 1 and flat_subject(names[0])]
-    if len({names[0] for names in nested}) < 2 and len(flat) > len(nested):
+    if len(flat) > len(nested):
+        if len(tops := {names[0] for names in nested}) > 1:
+            raise RevocaError(
+                f"{base}: holds both files named SUBJECT_SAMPLE, such as {flat[0][0]}, and folders of "
+                f"images, such as {min(tops)}; move away one kind"
+            )
         skipped["images not named SUBJECT_SAMPLE"] += len(found) - len(flat)
         return [(subject_name(flat_subject(names[0])), names) for names in flat]
     if lower := _data_set_among(nested):
-        raise RevocaError(f"{base}: one level too high, for its folders hold subjects; name {base / lower}")
+        raise RevocaError(
+            f"{base}: one level too high, for its folders hold subjects; if they hold visits, name those "
+            f'"visit 1" and so on, and otherwise name {base / lower}'
+        )
     skipped["images outside the subjects' folders"] += len(found) - len(nested)
     return [(subject_name(names[0]), names) for names in nested]
 
@@ -140,9 +162,13 @@ def _data_set_among(nested: list[tuple[str, ...]]) -> str | None:
     sizes = Counter(names[0] for names in nested)
     if sizes and {name.lower() for name in sizes} <= _SPLIT_NAMES:
         return sizes.most_common(1)[0][0]
-    visits = Counter(top for top, _ in {names[:2] for names in nested if len(names) > 2})
-    for top, count in visits.most_common(1):
-        if count > (1 if len(sizes) == 1 else max(_MOST_VISITS, len(sizes))):
-            return top
-    prefixes = Counter(filter(None, (flat_subject(names[-1]) for names in nested)))
-    return nested[0][0] if len(sizes) == 1 and sum(count > 1 for count in prefixes.values()) > 1 else None
+    prefixes = Counter((names[0], flat_subject(names[1])) for names in nested if len(names) == 2)
+    groups = {names[:2] for names in nested if len(names) > 2}
+    groups |= {group for group, count in prefixes.items() if group[1] and count > 1}
+    inner: dict[str, list[str]] = {top: [] for top in sizes}
+    for top, name in groups:
+        inner[top] += [] if is_visit(name) else [name]
+    most = max(_MOST_VIEWS, len(sizes)) if len(sizes) > 1 else 1
+    return next(
+        (top for top, names in inner.items() if len(names) > most or len(part_folders(names)) > 1), None
+    )

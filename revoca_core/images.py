@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import struct
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -78,6 +79,8 @@ def read_image(source: Source, mode: str = "L") -> Image.Image:
     image = _from_array(source) if isinstance(source, np.ndarray) else _decode(source)
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
         image = _from_array(_deep_pixels(image), describe(source))
+    if image.mode == "LAB":  # Pillow has no direct way from it to grey
+        image = image.convert("RGB")
     image.info.pop("transparency", None)
     return image if image.mode == mode else image.convert(mode)
 
@@ -128,11 +131,14 @@ def _decode(source: str | os.PathLike[str] | bytes) -> Image.Image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image.load()
-            turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
         except Image.DecompressionBombError:
             raise RevocaError(f"{name}: over {MAX_PIXELS // 10**6} megapixels; scale it down") from None
         except (OSError, SyntaxError, ValueError, EOFError):
             raise RevocaError(f"{name}: empty, truncated or not an image; replace or remove it") from None
+        try:
+            turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        except (SyntaxError, ValueError, struct.error):  # damaged EXIF, which viewers show unturned too
+            turn = None
     return image if turn is None else image.transpose(turn)
 
 

@@ -13,8 +13,9 @@ import numpy as np
 import yaml
 from PIL import Image
 
+from revoca_core.datasets import images_below
 from revoca_core.errors import RevocaError
-from revoca_core.images import is_image
+from revoca_core.samples import PARTS
 from roi_detector.boxes import Boxes
 
 _SLACK = 0.1  # how far over the edge a coordinate may lie; beyond that it is probably in pixels
@@ -75,7 +76,7 @@ def read_yolo(yaml_path: str | os.PathLike[str]) -> YoloSet:
     for key in ("test", "val", "valid"):
         # Ultralytics insists on `val`, so people point it at the training images. Those are not held out.
         held_out = tuple(p for p in _split(path, config, key, names) if p.path.resolve() not in trained)
-        if held_out:
+        if any(len(photo.boxes) for photo in held_out):  # a test split often comes without labels
             break
     used = {label for photo in train + held_out for label in photo.boxes.labels}
     classes = tuple(name for name in dict.fromkeys(names.values()) if name in used)
@@ -130,7 +131,7 @@ def _names(path: Path, entry: Any) -> dict[int, str]:
         index.isdecimal() and isinstance(name, str) and name for index, name in names.items()
     ):
         raise RevocaError(f"{path}: `names` must list the classes, as in `names: [major, minor, nail]`")
-    return {int(index): name for index, name in names.items()}
+    return {int(index): name.lower() if name.lower() in PARTS else name for index, name in names.items()}
 
 
 def _split(path: Path, config: dict[str, Any], key: str, names: dict[int, str]) -> tuple[Photo, ...]:
@@ -147,7 +148,8 @@ def _split(path: Path, config: dict[str, Any], key: str, names: dict[int, str]) 
             raise RevocaError(f"{path}: `{key}: {entry}` does not exist; give a path from this file's folder")
     if key == "train" and not images:
         raise RevocaError(f"{path}: `train` holds no images; point it at their folder")
-    return tuple(Photo(image, _boxes(_label_file(image), names)) for image in images)
+    numbers = 5 if "kpt_shape" in config else None  # in a set of poses, key points follow the box
+    return tuple(Photo(image, _boxes(_label_file(image), names, numbers)) for image in images)
 
 
 def _place(path: Path, root: str, entry: str) -> Path | None:
@@ -161,8 +163,14 @@ def _place(path: Path, root: str, entry: str) -> Path | None:
 def _images(place: Path) -> list[Path]:
     """The images under a folder, or those that a text file lists."""
     if place.is_dir():
-        return sorted(file for file in place.absolute().rglob("*") if is_image(file))
-    return [place.absolute().parent / line.strip() for line in _text(place).splitlines() if line.strip()]
+        return [place.absolute().joinpath(*names) for names in images_below(place, Counter())]
+    lines = (line.strip().replace("\\", "/") for line in _text(place).splitlines())
+    listed = [place.absolute().parent / line for line in lines if line]
+    if missing := next((image for image in listed if not image.is_file()), None):
+        raise RevocaError(
+            f"{place}: lists {missing}, which does not exist; give paths from this file's folder"
+        )
+    return listed
 
 
 def _label_file(image: Path) -> Path:
@@ -173,11 +181,11 @@ def _label_file(image: Path) -> Path:
     return apart if found and apart.exists() else beside
 
 
-def _boxes(path: Path, names: dict[int, str]) -> Boxes:
+def _boxes(path: Path, names: dict[int, str], numbers: int | None) -> Boxes:
     boxes, labels = [], []
     for number, line in enumerate(_text(path).splitlines() if path.exists() else [], 1):
         if line.strip():
-            label, box = _row(f"{path}, line {number}", line, names)
+            label, box = _row(f"{path}, line {number}", " ".join(line.split()[:numbers]), names)
             # A stray click in a labelling tool leaves a box without area.
             if (box[2:] > box[:2]).all():
                 boxes.append(box)

@@ -88,11 +88,33 @@ def test_parts_are_matched_by_name(tmp_path):
         ["train/a/1.png", "train/b/1.png", "test/a/1.png"],
         [*(f"orl/s{n}/1.png" for n in range(12)), "yale/a/1.png"],
         [*(f"flat/{n}_{k}.png" for n in range(3) for k in range(2))],
+        [f"{top}/{n}/1.png" for top in ("faces", "others") for n in range(4)],
+        [f"{top}/{n}_{k}.png" for top in ("gallery", "probe") for n in range(50) for k in range(2)],
+        ["fingers/major/a/1.png", "fingers/minor/a/1.png", "drawn/1.png"],
     ],
 )
 def test_a_folder_one_level_too_high_is_named(names, tmp_path):
     with pytest.raises(RevocaError, match=f"one level too high.*{names[0].split('/')[0]}$"):
         scan(make(tmp_path, *names))
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        [f"2024-01-{day}/1.png" for day in range(10, 25)],
+        [f"Session_{n}/1.png" for n in range(15)],
+        [f"{view}/1.png" for view in ("left", "right", "front")],
+        [f"202401{day}_12000{k}.jpg" for day in range(10, 25) for k in range(2)],
+    ],
+)
+def test_a_subjects_visits_are_not_taken_for_subjects(inside, tmp_path):
+    assert scan(make(tmp_path, *(f"{s}/{name}" for s in "ab" for name in inside))).subjects == ["a", "b"]
+
+
+def test_a_flat_set_beside_stray_folders_is_ambiguous(tmp_path):
+    make(tmp_path, "a_1.png", "a_2.png", "b_1.png", "thumbs/1.png", "rejected/1.png")
+    with pytest.raises(RevocaError, match=r"a_1\.png, and folders of images, such as rejected"):
+        scan(tmp_path)
 
 
 names = st.text("ab 01é\u0301名,'\"<=+", min_size=1, max_size=5).filter(str.strip)

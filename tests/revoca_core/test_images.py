@@ -161,3 +161,13 @@ def test_every_bad_file_is_listed_at_once(tmp_path):
     with pytest.raises(RevocaError, match=r"^4 images.*cut.jpg.*empty.png.*text.png.*gone.png") as raised:
         read_all(read_image, [*sorted(tmp_path.iterdir()), tmp_path / "gone.png"])
     assert "good" not in str(raised.value)
+
+
+@pytest.mark.parametrize("exif", [b"Exif\0\0garbage!garbage!", b"Exif\0\0II*\0\x08"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_damaged_exif_does_not_spoil_a_sound_photo(kind, exif):
+    assert gap(encoded(Image.fromarray(CLEAN), kind, exif=exif, quality=100)) <= 4
+
+
+def test_a_lab_tiff_is_read_as_grey():
+    assert gap(encoded(Image.fromarray(CLEAN).convert("RGB").convert("LAB"), "TIFF")) <= 2

@@ -55,16 +55,35 @@ def test_the_test_split_comes_before_validation(tmp_path):
     assert (found.held_out[0].path.parent.name, found.held_out_name) == ("test", "test")
 
 
+def test_a_test_split_without_labels_gives_way_to_validation(tmp_path):
+    folders = ("images/train", "images/val", "images/test")
+    path = make(tmp_path, PLAIN + "val: images/val\ntest: images/test", folders=folders)
+    (tmp_path / "labels/test/a.1.txt").unlink()
+    assert read_yolo(path).held_out_name == "validation"
+
+
+def test_a_pose_row_gives_its_box_and_a_part_may_be_in_capitals(tmp_path):
+    config = "train: images/train\nnames: [Major, Nail]\nkpt_shape: [2, 2]"
+    (photo,) = read_yolo(make(tmp_path, config, ROW.strip() + " 0.8 0.8 0.9 0.9")).train
+    assert photo.boxes.labels == ("nail",)
+    np.testing.assert_allclose(photo.boxes.boxes, BOX)
+
+
 def test_a_split_may_be_a_list_of_files(tmp_path):
     path = make(tmp_path, "train: train.txt\nnames: [a, no]")
-    (tmp_path / "train.txt").write_text("./images/train/a.1.JPG\n\n")
-    assert read_yolo(path).train[0].boxes.labels == ("no",)
+    (tmp_path / "train.txt").write_text("./images/train/a.1.JPG\n\n.\\images\\train\\a.1.JPG\r\n")
+    assert [photo.boxes.labels for photo in read_yolo(path).train] == [("no",)] * 2
+    (tmp_path / "train.txt").write_text("images/gone.jpg")
+    with pytest.raises(RevocaError, match=r"gone\.jpg, which does not exist"):
+        read_yolo(path)
 
 
 def test_photos_without_labels_are_background_and_strays_are_skipped(tmp_path):
     make(tmp_path)
     for name in ("images/train/b.png", "images/train/c.png", "labels/train/c.txt", "images/train/._a.jpg"):
         (tmp_path / name).touch()
+    (hidden := tmp_path / "images/train/.ipynb_checkpoints").mkdir()
+    (hidden / "a-checkpoint.jpg").touch()
     found = read_yolo(tmp_path)
     assert [len(photo.boxes) for photo in found.train] == [1, 0, 0]
     assert "3 photos to train on (1 nail; 2 without boxes), none held out" in found.summary()
