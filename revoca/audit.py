@@ -57,7 +57,7 @@ class Audit:
 
 def audit(run: Run, strangers: Place | None, out: Place | None, data: Place | None) -> Audit:
     found = trial(run, data)
-    unseen = found.strangers(strangers).familiar_to(found.loaded.system) if strangers else None
+    unseen = found.strangers(strangers).familiar_to(found.loaded.system.likeness) if strangers else None
     with run.store.reading() as contents:
         subjects, gallery = run.gallery(contents)
         calibration = calibration_in(contents)

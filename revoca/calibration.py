@@ -34,11 +34,9 @@ def foresee(design: Design, owners: np.ndarray, strangers: Strangers | None) -> 
 
 
 def calibrate_on_strangers(system: System, tokens: Sequence[bytes], strangers: Strangers) -> Calibration:
-    """`tokens` are those of the enrolled subjects."""
-    kept = strangers.familiar_to(system)
-    return Calibration.of(
-        _impostor_scores(system, tokens, kept.samples, kept.owners), kept.people, "strangers"
-    )
+    """`tokens` are those of the enrolled subjects. The strangers must be `familiar_to` the system."""
+    scores = _impostor_scores(system, tokens, strangers.samples, strangers.owners)
+    return Calibration.of(scores, strangers.people, "strangers")
 
 
 def calibrate_by_folds(design: Design, data: TrainingSet, trainer: Trainer, far: float) -> Calibration:

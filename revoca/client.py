@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import requests
 from PIL import Image
+from requests.utils import get_auth_from_url, urldefragauth
 
 from revoca_core.arrays import load_arrays
 from revoca_core.errors import RevocaError
@@ -29,8 +31,11 @@ class Client:
     """`server` is the address of the REST API, such as http://localhost:8501."""
 
     def __init__(self, server: str, timeout: float) -> None:
-        self._server, self._timeout = server.rstrip("/"), timeout
+        # A user's name and password leave the address, which error messages show.
+        self._server, self._timeout = urldefragauth(server).rstrip("/"), timeout
         self._session = requests.Session()
+        self._session.auth = credentials if any(credentials := get_auth_from_url(server)) else None
+        self._session.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
         self._session.trust_env = False  # a proxy that the environment names must not see photos and tokens
 
     def predict(

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import itertools
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from PIL import Image
 
-from revoca_core.datasets import flat_subject
+from revoca_core.datasets import flat_subject, is_visit
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
 from revoca_core.images import read_image
+from revoca_core.samples import PARTS
 from roi_detector.boxes import Boxes
 from roi_detector.drawing import draw_boxes
-from roi_detector.fingers import cut_parts, group_fingers, place_fingers
+from roi_detector.fingers import PLACES, cut_parts, group_fingers, one_finger, place_fingers, places_for
 from roi_detector.yolo import write_yolo
 
+log = logging.getLogger("revoca")
+
 _CROP_SIZE = (96, 192)  # twice what FDFNet's recipes take
-_CAMERA_PREFIXES = {"img", "image", "dsc", "dscf", "dscn", "pxl", "photo"}  # IMG_1.jpg names nobody
 
 
 class Detections:
@@ -39,19 +43,27 @@ class Detections:
 
     def write_crops(self, folder: Place) -> list[str]:
         """FOLDER/PART/SUBJECT/PHOTO.png. Each finger of a hand is a subject. Returns why photos gave none."""
+        names = [photo.relative_to(self._root) for photo in self._photos]
+        found = [group_fingers(boxes) for boxes in self._boxes]
+        hands = places_for([len(fingers) for fingers in found if fingers] or [0]) > 1
+        suffixes = [f"-finger{place + 1}" for place in range(PLACES)] if hands else [""]
+        subjects = sorted({self._subject(name) for name in names})
+        for part, subject, suffix in itertools.product(PARTS, subjects, suffixes):
+            if (taken := Path(folder, part, subject + suffix)).exists():  # it may be another person's
+                raise RevocaError(f"{taken}: exists already; give all of a subject's photos in one call")
+        log.info("Filing the crops under the subjects %s", ", ".join(subjects))
         failures = []
-        for name, image, boxes in self._upright():
-            fingers = group_fingers(boxes)
+        for (name, image, _), fingers in zip(self._upright(), found, strict=True):
             try:
-                placed = [*fingers] if len(fingers) == 1 else place_fingers(fingers)
+                placed = place_fingers(fingers) if hands else one_finger(fingers)
             except RevocaError as error:
                 failures.append(f"{name}: {error}")
                 continue
-            subject, photo = self._subject(name), Path(*name.parts[1:] or name.parts).with_suffix(".png")
-            for place, finger in enumerate(placed, 1):
-                owner = f"{subject}-finger{place}" if len(placed) > 1 else subject
+            subject = self._subject(name)
+            photo = Path(*name.parts[1:] if subject == name.parts[0] else name.parts).with_suffix(".png")
+            for suffix, finger in zip(suffixes, placed, strict=True):
                 for part, pixels in (cut_parts(image, finger, _CROP_SIZE) if finger else {}).items():
-                    _save(Image.fromarray(pixels), Path(folder, part, owner, photo))
+                    _save(Image.fromarray(pixels), Path(folder, part, subject + suffix, photo))
         return failures
 
     def _upright(self) -> Iterator[tuple[Path, Image.Image, Boxes]]:
@@ -61,10 +73,9 @@ class Detections:
 
     def _subject(self, name: Path) -> str:
         """As in a data set: the top folder, or the start of a flat name, or else the photos' own folder."""
-        if len(name.parts) > 1:
-            return name.parts[0]
-        prefix = flat_subject(name.name).lstrip(".")
-        return prefix if prefix and prefix.lower() not in _CAMERA_PREFIXES else self._root.name
+        named = name.parts[0] if len(name.parts) > 1 else flat_subject(name.name).lstrip(".")
+        folders = (named, *reversed(self._root.parts[1:]))
+        return next((folder for folder in folders if folder and not is_visit(folder)), "subject")
 
 
 def _save(image: Image.Image, path: Path) -> None:

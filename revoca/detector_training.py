@@ -11,7 +11,6 @@ from pathlib import Path
 
 from revoca.history import history_of, write_history
 from revoca.job import Job
-from revoca_core import devices
 from revoca_core.checkpoints import Checkpoints
 from revoca_core.files import Place
 from revoca_core.images import check_images
@@ -37,10 +36,7 @@ def train_detector(job: Job, files: Sequence[Place], recipe: DetectorRecipe) -> 
         with store.writing(first=True) as contents:
             contents.update({"model": model, "split": json.dumps(used).encode()})
 
-    if devices.is_chief():
-        job.carry_out(work, recipe, digests)
-    else:
-        fit_detector(sets, recipe, trainer)
+    job.carry_out(trainer, work, lambda: fit_detector(sets, recipe, trainer), recipe, digests)
 
 
 def yolo_digests(sets: Sequence[YoloSet]) -> list[str]:

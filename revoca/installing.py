@@ -21,6 +21,7 @@ from revoca_core import devices
 from revoca_core.checkpoints import Checkpoints
 from revoca_core.datasets import Sample
 from revoca_core.errors import RevocaError
+from revoca_core.likeness import Likeness
 from revoca_core.quiet import start_tensorflow
 from revoca_core.scheme import TrainingSet
 from revoca_core.splits import owners_of
@@ -60,6 +61,8 @@ def fit(
     far: float | None,
 ) -> Fitted:
     """Trains, fills in the templates of `rows`, and with `far` calibrates for that rate."""
+    if strangers:
+        strangers = strangers.familiar_to(Likeness.fit(data.samples, data.owners))
     if far:
         people, scores = foresee(design, data.owners, strangers)
         if missing := shortfall(people, scores, far):

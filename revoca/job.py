@@ -59,12 +59,21 @@ class Job:
 
     def carry_out(
         self,
+        trainer: Trainer,
         work: Callable[[Store, Checkpoints], None],
+        assist: Callable[[], object],
         recipe: Recipe,
         digests: Sequence[Any],
         **protocol: Any,
     ) -> None:
-        """Calls `work` on a new run, or on an unfinished one with the same settings and data."""
+        """Calls `work` on a new run, or on an unfinished one with the same settings and data.
+
+        Workers other than the chief call `assist`, once the chief has told them that there is work to do.
+        """
+        if not devices.is_chief():
+            if trainer.bytes_from_chief(b""):
+                assist()
+            return
         own = {
             "kind": self.kind,
             "recipe": self.recipe_name,
@@ -76,7 +85,7 @@ class Job:
         store = self._open(json.loads(json.dumps({**own, **protocol, "fields": recipe.as_json()})))
         checkpoints = Checkpoints(store.path, store.secret)
         with exclusive(store):
-            if store.is_trained():
+            if not trainer.bytes_from_chief(b"" if store.is_trained() else b"train"):
                 log.info("%s has finished training already", self.out)
             else:
                 try:

@@ -86,7 +86,7 @@ def measure_scheme(
                 [p.files for p in found.probes[start : start + _PROBES_AT_ONCE]], strict=False
             )
             failed += int(np.sum(~chunk.usable))
-            unfamiliar += int(np.sum(chunk.usable & ~system.familiar(chunk)))
+            unfamiliar += int(np.sum(chunk.usable & ~system.likeness.familiar(chunk)))
             yield chunk
 
     conditions = {

@@ -68,7 +68,7 @@ def trial(run: Run, data: Place | None = None) -> Trial:
         trained, calibrated_on = Split.load(contents.file("split")), json.loads(contents.file("strangers"))
     scheme = loaded.system.design.scheme
     if data is None:
-        split = trained.remaining(rows).checked()
+        split = trained.remaining(rows).checked("give --data with the place that it has moved to")
     else:
         split = split_for(scheme, data, store.settings, store.settings["seed"])
     own = split.remaining(rows).contents() == trained.remaining(rows).contents()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from revoca_core.datasets import part_folders
 from revoca_core.errors import RevocaError
 from revoca_core.images import Source, describe, is_image, read_all, read_image, resize
 from revoca_core.samples import PARTS, WHOLE, Layout, Samples
@@ -90,14 +91,12 @@ class Reader:
         return found
 
     def _fingers(self, detector: Detector, source: Source) -> list[dict[str, np.ndarray]]:
-        from roi_detector.fingers import cut_parts, group_fingers, place_fingers
+        from roi_detector.fingers import cut_parts, group_fingers, one_finger, place_fingers
 
         image = read_image(source, "RGB")
         found = group_fingers(detector.detect(image))
         try:
-            if self.layout.fingers == 1 and len(found) != 1:
-                raise RevocaError(f"found both knuckles of {len(found)} fingers; show exactly one finger")
-            placed = place_fingers(found) if self.layout.fingers > 1 else [*found]
+            placed = place_fingers(found) if self.layout.fingers > 1 else one_finger(found)
         except RevocaError as error:
             raise TooLittleFoundError(f"{describe(source)}: {error}") from None
         return [cut_parts(image, finger, self.recipe.size) if finger else {} for finger in placed]
@@ -105,7 +104,7 @@ class Reader:
 
 def photo_layout(detector: Detector, photos: list[Path]) -> Layout:
     """Whether these photos show whole hands or single fingers, going by some of them."""
-    from roi_detector.fingers import PLACES, group_fingers
+    from roi_detector.fingers import group_fingers, places_for
 
     if not {"major", "minor"} <= set(detector.classes):
         raise RevocaError(
@@ -113,21 +112,21 @@ def photo_layout(detector: Detector, photos: list[Path]) -> Layout:
         )
     some = photos[:: -(-len(photos) // _PHOTOS_FOR_A_LAYOUT)]
     counts = read_all(lambda photo: len(group_fingers(detector.detect(read_image(photo, "RGB")))), some)
-    return Layout(PLACES if np.median(counts) > 2 else 1, tuple(p for p in PARTS if p in detector.classes))
+    return Layout(places_for(counts), tuple(p for p in PARTS if p in detector.classes))
 
 
 def _siblings(source: Source, parts: tuple[str, ...]) -> dict[str, Source]:
     path = Path(source).absolute() if isinstance(source, str | os.PathLike) else Path()
-    base = next((folder for folder in path.parents if folder.name in parts), None)
+    base = next((folder for folder in path.parents if folder.name.lower() in parts), None)
     if base is None:
         raise RevocaError(
             f"{describe(source)}: this run takes the parts {', '.join(parts)}; name a file in "
             f"DIR/{parts[0]}/ whose other parts lie beside it, or in Python pass a dict of the parts"
         )
     found: dict[str, Source] = {}
-    for part in parts:
-        folder = base.with_name(part) / path.parent.relative_to(base)
+    for part, home in part_folders(folder.name for folder in base.parent.iterdir()).items():
+        folder = base.with_name(home) / path.parent.relative_to(base)
         twins = (file for file in sorted(folder.glob("*")) if file.stem == path.stem and is_image(file))
-        if twin := path if part == base.name else next(twins, None):
+        if part in parts and (twin := path if home == base.name else next(twins, None)):
             found[part] = twin
     return found

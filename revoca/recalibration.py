@@ -9,6 +9,7 @@ from revoca import installing
 from revoca.calibration import calibrate_by_folds, calibrate_on_strangers
 from revoca.locking import exclusive
 from revoca.run import Run, calibration_in
+from revoca.schemes import scheme_named
 from revoca.sources import learnt_from, recall
 from revoca.strangers import Strangers
 from revoca_core.errors import RevocaError
@@ -22,6 +23,7 @@ def recalibrate(run: Run, far: float | None, folder: Place | None, search_rate: 
     for flag, rate in (("--far", far), ("--search-rate", search_rate)):
         if rate is not None and not 0 < rate < 0.5:
             raise RevocaError(f"{flag} is a fraction between 0 and 0.5, such as 0.001 for 0.1%; got {rate}")
+    scheme_named(run.store.folder.kind)
     with exclusive(run.store):
         with run.store.reading() as contents:
             old = calibration_in(contents)
@@ -47,10 +49,11 @@ def _measure(run: Run, folder: Place | None, far: float) -> tuple[Calibration, S
         raise RevocaError(f"{run.path}: nobody is enrolled; enrol somebody first")
     if folder:
         strangers = Strangers.read(folder, loaded.reader, {*learnt_from(rows), *split.digests}, names)
-        return calibrate_on_strangers(
-            system, [run.store.token(row.nonce) for row in rows], strangers
-        ), strangers
-    samples = recall(rows) if retrains else split.remaining(names).checked().enrolment
+        strangers, tokens = strangers.familiar_to(system.likeness), [run.store.token(r.nonce) for r in rows]
+        return calibrate_on_strangers(system, tokens, strangers), strangers
+    samples = (
+        recall(rows) if retrains else split.remaining(names).checked("calibrate with --strangers").enrolment
+    )
     tokens = [os.urandom(32) for _ in {sample.subject for sample in samples}]
     data = installing.training_set(loaded.reader, samples, tokens, run.store.settings["seed"])
     return calibrate_by_folds(system.design, data, installing.local_trainer(data.seed), far), None

@@ -70,7 +70,9 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool) ->
 def _same_strangers(folder: str, digests: list[str], reader: Reader, rows: Sequence[Row]) -> Strangers:
     """Those who set the thresholds before, less any who have since been enrolled."""
     if Path(folder).is_dir():
-        strangers = Strangers.read(folder, reader, learnt_from(rows), [row.subject for row in rows])
+        strangers = Strangers.read(
+            folder, reader, learnt_from(rows), [row.subject for row in rows], set(digests)
+        )
         if set(strangers.digests) <= set(digests):
             return strangers
     raise RevocaError(

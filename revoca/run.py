@@ -67,7 +67,7 @@ class Loaded:
         if self.client is None:
             return self.system.scores(samples, gallery)
         served = self.client.scores(self.system.design.scheme.name, self.fingerprint, samples, gallery)
-        return served * self.system.familiar(samples)[:, None]
+        return served * self.system.likeness.familiar(samples)[:, None]
 
 
 def load(run: Place, *, key_file: KeyFile = None, server: str | None = None, timeout: float = 10.0) -> Run:
@@ -114,7 +114,7 @@ class Run:
             loaded = self.loaded(contents)
             contents.vault.admit(subject, replace)
         system, samples = loaded.system, loaded.reader.read(pictures)
-        if odd := [name_of(pictures[index]) for index in np.flatnonzero(~system.familiar(samples))]:
+        if odd := [name_of(pictures[index]) for index in np.flatnonzero(~system.likeness.familiar(samples))]:
             raise RevocaError(
                 f"{', '.join(odd)}: unlike the pictures that the run was trained on; use others"
             )

@@ -77,11 +77,11 @@ def train_scheme(
             fitted.install(contents)
             contents.update({"split": split.dump()})
 
-    if devices.is_chief():
-        inputs = [split.contents(), hashlib.sha256(finder).hexdigest(), unseen and unseen.digests]
-        job.carry_out(work, recipe, inputs, **protocol)
-    else:
+    def assist() -> None:
         trainer.fit(scheme.task(recipe, without_tokens, trainer.from_chief), recipe)
+
+    inputs = [split.contents(), hashlib.sha256(finder).hexdigest(), unseen and unseen.digests]
+    job.carry_out(trainer, work, assist, recipe, inputs, **protocol)
 
 
 def _reader(job: Job, recipe: SchemeRecipe, split: Split, detector: Place | None) -> tuple[Reader, bytes]:

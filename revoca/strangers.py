@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from revoca.reader import Reader
-from revoca.system import System
 from revoca_core.datasets import scan
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
+from revoca_core.likeness import Likeness
 from revoca_core.samples import Samples
 from revoca_core.splits import owners_of, split
 
@@ -35,12 +35,22 @@ class Strangers:
 
     @classmethod
     def read(
-        cls, folder: Place, reader: Reader, used: Collection[str], enrolled: Collection[str]
+        cls,
+        folder: Place,
+        reader: Reader,
+        used: Collection[str],
+        enrolled: Collection[str],
+        among: Collection[str] | None = None,
     ) -> Strangers:
-        """Leaves out whoever has an `enrolled` name or a file with a `used` digest: they are no strangers."""
+        """Leaves out whoever has an `enrolled` name or a file with a `used` digest: they are no strangers.
+
+        With `among`, whoever has none of those digests is left out too.
+        """
         whole = split(scan(folder), lambda count: count, "first", 0)
         known = {s for s, _, digest in whole.contents() if digest in used} | set(enrolled)
-        kept = whole.of_subjects(set(whole.dataset.subjects) - known)
+        kept = whole.of_subjects(
+            {s for s, _, digest in whole.contents() if among is None or digest in among} - known
+        )
         if not kept.digests:
             raise RevocaError(
                 f"{folder}: the run has used these photos already, or has subjects of these names; name "
@@ -51,9 +61,9 @@ class Strangers:
         samples = reader.read([sample.files for sample in kept.dataset.samples], strict=False)
         return cls(str(whole.dataset.root), samples, owners_of(kept.dataset.samples)[1], kept.digests)
 
-    def familiar_to(self, system: System) -> Strangers:
+    def familiar_to(self, likeness: Likeness) -> Strangers:
         """Without the pictures that are rejected unseen, whose scores of 0 make any threshold look safe."""
-        kept = np.concatenate([system.familiar(chunk) for chunk in self.samples.chunks()])
+        kept = np.concatenate([likeness.familiar(chunk) for chunk in self.samples.chunks()])
         if 2 * kept.sum() < len(kept):
             raise RevocaError(
                 f"{self.folder}: {np.sum(~kept)} of {len(kept)} photos are unlike those that the run was "

@@ -50,12 +50,8 @@ class System:
 
         scheme, recipe = design.scheme, design.recipe
         trained = trainer.fit(scheme.task(recipe, data, trainer.from_chief), recipe, stage)
-        samples, regions = np.nonzero(data.samples.present)
-        images = data.samples.pixels[samples, regions]
-        encoder, likeness = (
-            scheme.encoder(recipe, trained, images),
-            Likeness.fit(images, data.owners[samples]),
-        )
+        encoder = scheme.encoder(recipe, trained, data.samples.pixels[data.samples.present])
+        likeness = Likeness.fit(data.samples, data.owners)
         kept = np.frombuffer(dump_model(encoder), np.uint8)
         return cls(design, kept, convert(encoder), encoder.output_shape[-1], likeness)
 
@@ -104,15 +100,10 @@ class System:
         enrolled = self.enrolment_vectors(samples, owners, len(tokens))
         return [self.protector.enrol(vectors, token) for vectors, token in zip(enrolled, tokens, strict=True)]
 
-    def familiar(self, samples: Samples) -> np.ndarray:
-        """(samples,) bool: whether most regions of each look like what the network was trained on."""
-        passed = np.zeros_like(samples.present)
-        passed[samples.present] = self.likeness.familiar(samples.pixels[samples.present])
-        return 2 * passed.sum(axis=1) > samples.present.sum(axis=1)
-
     def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
         """(samples, subjects), as `verify` and `identify` see them: 0 for an unfamiliar picture."""
         chunks = [
-            gallery.score(self.encoder(chunk)) * self.familiar(chunk)[:, None] for chunk in samples.chunks()
+            gallery.score(self.encoder(chunk)) * self.likeness.familiar(chunk)[:, None]
+            for chunk in samples.chunks()
         ]
         return np.concatenate(chunks)

@@ -39,13 +39,18 @@ class RunFolder:
     ) -> AbstractContextManager[vault.Vault]:
         path = self.path / "vault.sqlite"
         if not path.exists():
-            if any(self.path.glob("model-*")):  # training again would bring revoked subjects back
-                raise TamperedError(str(path))
+            self.require_unfinished()
             if not create:
                 raise self.unfinished()
         return vault.transaction(path, write=write, create=create)
 
+    def require_unfinished(self) -> None:
+        """Refuses a finished run that has lost its vault: training again would bring revoked people back."""
+        if any(self.path.glob("model-*")) and not (self.path / "checkpoints").exists():
+            raise TamperedError(str(self.path / "vault.sqlite"))
+
     def unfinished(self) -> RevocaError:
+        self.require_unfinished()
         return RevocaError(f"{self.path}: holds no trained model; repeat the train command with --resume")
 
     def subjects(self) -> list[str]:

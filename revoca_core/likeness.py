@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from revoca_core.samples import Samples
+
 _CELLS = 4  # a side
 _SCALES = 3
 _FOLDS = 5
@@ -26,10 +28,11 @@ class Likeness(NamedTuple):
     limit: np.ndarray
 
     @classmethod
-    def fit(cls, images: np.ndarray, owners: np.ndarray) -> Likeness:
-        """images: (n, height, width) uint8. owners: (n,). The limit comes from subjects left out in turn."""
-        every = -(-len(images) // _MOST_IMAGES)
-        described, folds = describe(images[::every]), owners[::every] % _FOLDS
+    def fit(cls, samples: Samples, owners: np.ndarray) -> Likeness:
+        """owners: (samples,). The limit comes from subjects left out in turn."""
+        found = np.argwhere(samples.present)
+        chosen, regions = found[:: -(-len(found) // _MOST_IMAGES)].T
+        described, folds = describe(samples.pixels[chosen, regions]), owners[chosen] % _FOLDS
         distances = [
             _distances(described[folds == fold], *_gaussian(described[folds != fold]))
             for fold in np.unique(folds)
@@ -38,10 +41,12 @@ class Likeness(NamedTuple):
         limit = _MARGIN * np.quantile(np.concatenate(distances), 0.98) if distances else np.inf
         return cls(*_gaussian(described), np.array(limit))
 
-    def familiar(self, images: np.ndarray) -> np.ndarray:
-        """(n,) bool for (n, height, width) uint8. A flat picture never is."""
+    def familiar(self, samples: Samples) -> np.ndarray:
+        """(samples,) bool: whether most regions of each are near enough. A flat picture never is."""
+        images, passed = samples.pixels[samples.present], np.zeros_like(samples.present)
         near = _distances(describe(images), self.centre, self.whitening) <= self.limit
-        return near & (np.ptp(images, axis=(1, 2)) > 1)
+        passed[samples.present] = near & (np.ptp(images, axis=(1, 2)) > 1)
+        return 2 * passed.sum(axis=1) > samples.present.sum(axis=1)
 
 
 def describe(images: np.ndarray) -> np.ndarray:

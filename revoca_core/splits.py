@@ -69,14 +69,14 @@ class Split:
             (s.subject, s.key, digest) for s, digest in zip(self.dataset.samples, self.digests, strict=True)
         ]
 
-    def checked(self) -> Split:
-        """This split, if its files are still as they were."""
+    def checked(self, remedy: str) -> Split:
+        """This split, if its files are still as they were. `remedy` is what a user can do otherwise."""
         pairs = zip(self.dataset.samples, self.digests, strict=True)
         if changed := [sample.key for sample, digest in pairs if not sample.holds(digest)]:
             more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
             raise RevocaError(
                 f"{self.dataset.root}: the data has changed since training ({', '.join(changed[:3])}{more}); "
-                "put it back, or give --data with the place that it has moved to"
+                f"put it back, or {remedy}"
             )
         return self
 

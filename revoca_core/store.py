@@ -78,7 +78,10 @@ class Store:
 
     def is_trained(self) -> bool:
         with self.folder.transaction(write=True, create=True) as vault:
-            return vault.value("state") is not None
+            if vault.value("state") is not None:
+                return True
+            self.folder.require_unfinished()
+        return False
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Contents]:

@@ -185,7 +185,7 @@ class Trainer:
                 if not math.isfinite(losses[-1]):
                     raise RevocaError(
                         f"the loss turned NaN at step {len(losses)}; train again with a lower "
-                        "--set learning_rate"
+                        "--set learning_rate, into another --out"
                     )
                 bar.set_postfix_str(f"loss {losses[-1]:.4f}", refresh=False)
                 bar.update()

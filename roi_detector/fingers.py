@@ -70,6 +70,18 @@ def group_fingers(boxes: Boxes) -> list[Finger]:
     return [fingers[index] for index in np.argsort(_across(fingers))] if fingers else []
 
 
+def places_for(counts: Sequence[int]) -> int:
+    """4 for photos of whole hands and 1 for single fingers, from how many fingers each photo showed."""
+    return PLACES if np.median(counts) > 2 else 1
+
+
+def one_finger(fingers: Sequence[Finger]) -> list[Finger | None]:
+    """The single place of a photo that should show one finger."""
+    if len(fingers) != 1:
+        raise RevocaError(f"found both knuckles of {len(fingers)} fingers; show exactly one finger")
+    return [*fingers]
+
+
 def place_fingers(fingers: Sequence[Finger]) -> list[Finger | None]:
     """The four places of a hand, from `group_fingers`' result. A missed finger's place holds None.
 

@@ -117,8 +117,8 @@ def test_a_stale_missing_slow_or_absent_server_is_an_error(dse, faces, exports):
         pytest.raises(RevocaError, match="no answer in 1 s"),
     ):
         verify(url := f"http://127.0.0.1:{silent.getsockname()[1]}")
-    with pytest.raises(RevocaError, match="cannot be reached"):
-        verify(url)
+    with pytest.raises(RevocaError, match=f"^{url}/v1.*cannot be reached"):
+        verify(url.replace("//", "//name:password@"))
 
 
 def test_the_digests_equal_hashlibs_and_no_code_leaves(trained_dse, faces, exports):

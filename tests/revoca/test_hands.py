@@ -75,10 +75,11 @@ def test_ready_cropped_parts_train_and_verify(fusion, trained_detector, hands, s
         )[0]
         == 0
     )
+    (crops / "minor").rename(crops / "Minor")
     run = revoca.train("fdfnet", crops, tmp_path / "run", fusion=fusion, **small["fdfnet"])
     assert revoca.evaluate(run).metrics["conditions"]["stolen_token"]["eer"] < 0.2
     run.calibrate(far=0.01)
-    parts = {part: crops / part / "hand-0-finger2" / "1.png" for part in ("major", "minor", "nail")}
+    parts = {part.lower(): crops / part / "hand-0-finger2/1.png" for part in ("major", "Minor", "nail")}
     whole = run.verify("hand-0-finger2", parts)
     assert whole and run.verify("hand-0-finger2", parts["minor"]).score == whole.score
     knuckles = {"major": parts["major"], "minor": parts["minor"]}
@@ -94,20 +95,36 @@ def test_ready_cropped_parts_train_and_verify(fusion, trained_detector, hands, s
 
 
 @pytest.mark.parametrize(
-    "names",
-    [["ada/v1/1.png", "bob/v1/1.png"], ["all/ada_1.png", "all/bob_1.png"], ["ada/IMG_1.png"], ["ada/1.png"]],
+    ("names", "people"),
+    [
+        (["ada/v1/1.png", "bob/v1/1.png"], 2),
+        (["all/ada_1.png", "all/bob_1.png"], 2),
+        (["ada/v1/1.png", "ada/v2/1.png"], 1),
+        (["ada/visit 1/1.png"], 1),
+        (["ada/IMG_1.png", "ada/WIN_20240101_12_00_00_Pro.png", "ada/20240102_120000.png"], 1),
+        (["ada/1.png"], 1),
+    ],
 )
-def test_crops_are_filed_under_their_own_subjects(names, tmp_path):
+def test_crops_are_filed_under_their_own_subjects(names, people, tmp_path):
     pixels, boxes = draw_hand(0, 1)
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(tmp_path / name)
     detections = Detections([tmp_path / name for name in names], [boxes] * len(names))
     assert detections.write_crops(tmp_path / "crops") == []
-    expected = [f"{subject}-finger{n}" for subject in ("ada", "bob")[: len(names)] for n in (1, 2, 3, 4)]
+    expected = [f"{subject}-finger{n}" for subject in ("ada", "bob")[:people] for n in (1, 2, 3, 4)]
     assert scan(tmp_path / "crops").subjects == expected
     with pytest.raises(RevocaError, match="exists already"):
         detections.write_crops(tmp_path / "crops")
+
+
+def test_a_hand_with_one_finger_found_is_no_subject_of_its_own(tmp_path):
+    pixels, boxes = draw_hand(0, 1)
+    for photo in (photos := [tmp_path / f"ada_{number}.png" for number in range(3)]):
+        Image.fromarray(pixels).save(photo)
+    one = boxes.take([boxes.labels.index(part) for part in ("major", "minor")])
+    (failure,) = Detections(photos, [boxes, boxes, one]).write_crops(tmp_path / "crops")
+    assert failure.startswith("ada_2.png") and len(scan(tmp_path / "crops").subjects) == 4
 
 
 def test_photos_are_never_drawn_into_the_run(trained_detector, hands, refused):

@@ -141,6 +141,17 @@ def test_dse_enrols_two_in_a_row_and_no_revoked_subject_comes_back(
     assert len(list(dse.path.glob("model-*"))) == 1
 
 
+def test_a_stranger_who_was_enrolled_and_revoked_does_not_block_the_next_enrolment(
+    other_faces, small, tmp_path
+):
+    data, fields = write_subjects(tmp_path / "data", "face", range(20), 4), {**small["dse"], "epochs": 0.01}
+    run = revoca.train("dse", data, tmp_path / "run", strangers=other_faces, **fields)
+    for subject in ("face-100", "face-101"):
+        run.enroll(subject, other_faces / subject / "1.png")
+        run.revoke(subject)
+    assert run.calibrate().people == 28
+
+
 def test_a_missing_image_stops_a_dse_enrolment_with_nothing_changed(faces, other_faces, small, tmp_path):
     data = write_subjects(tmp_path / "data", "face", range(3), 2)
     run = revoca.train("dse", data, tmp_path / "run", shots="all", **{**small["dse"], "epochs": 0.1})

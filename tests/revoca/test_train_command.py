@@ -23,7 +23,7 @@ def data(tmp_path):
     return write_subjects(tmp_path / "data", "knuckle", range(3), 4)
 
 
-def test_bad_input_is_one_line_and_leaves_no_run(data, tmp_path, refused):
+def test_bad_input_is_one_line_and_leaves_no_run(data, knuckles, tmp_path, refused):
     def train(*flags, scheme="dse", folder=data):
         message = refused("train", scheme, "--data", folder, "--out", tmp_path / "run", *flags)
         assert not (tmp_path / "run").exists()
@@ -39,6 +39,8 @@ def test_bad_input_is_one_line_and_leaves_no_run(data, tmp_path, refused):
     assert "choose from fast, paper" in train("--recipe", "slow")
     assert "--epocs" in train("--epocs", "3")
     assert "no --detector" in train("--detector", tmp_path)
+    faces = write_subjects(tmp_path / "faces", "face", range(9, 12), 4)
+    assert "unlike those" in train("--strangers", faces, folder=knuckles)
     assert "cannot import" in train("--set", "network=nowhere:build")
     (data / "knuckle-0" / "4.png").write_bytes(b"")
     (data / "knuckle-2" / "1.png").write_bytes((data / "knuckle-2" / "1.png").read_bytes()[:99])
@@ -52,11 +54,14 @@ def test_an_existing_run_is_never_overwritten(fdfnet, knuckles, small, command, 
     assert "finished training already" in command(*train, "--resume")[2]
     assert (fdfnet.path / "vault.sqlite").read_bytes() == vault
     assert "another seed" in refused(*train, "--resume", "--seed=1")
+    (fdfnet.path / "vault.sqlite").write_bytes(b"")  # training again would bring revoked subjects back
+    assert "damaged" in refused(*train, "--resume")
 
 
 def test_a_wrong_kind_of_run_is_named(fdfnet, trained_detector, data, refused):
     image = data / "knuckle-0" / "1.png"
     assert "detector run" in refused("verify", trained_detector.path, "a", image)
+    assert "detector run" in refused("calibrate", trained_detector.path)
     assert "has no detector" in refused("detect", fdfnet.path, image)
     assert "not a run" in refused("list", data)
     header = fdfnet.path / "run.json"
@@ -218,11 +223,13 @@ def test_two_workers_reach_the_accuracy_of_one_and_resume_after_a_kill(
         assert "a worker stopped" in started[0].communicate(timeout=120)[1]
         started += cluster("--resume")
         errors = [process.communicate(timeout=300)[1] for process in started[2:]]
+        started += cluster("--resume")
+        errors += [process.communicate(timeout=120)[1] for process in started[4:]]
     finally:
         for process in started:
             process.kill()
-    assert [process.returncode for process in started[2:]] == [0, 0], errors
-    assert "2 x CPU" in errors[0] and "resuming" in errors[0]
+    assert [process.returncode for process in started[2:]] == [0] * 4, errors
+    assert "2 x CPU" in errors[0] and "resuming" in errors[0] and "finished training already" in errors[2]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["run0"]
     one, two = (
         revoca.evaluate(run, out=tmp_path).metrics["conditions"]["scenario2"]
