@@ -24,8 +24,8 @@ class EveryCrop(keras.layers.Layer):
     relies on.
 
     Crops overlap, so unpadded convolutions and 2×2 max poolings run once on the whole image: each pooling
-    keeps all its phases and doubles the dilation of what follows, and the first dense layer becomes a
-    convolution. The results are those of one crop at a time, which is how any other network is run.
+    keeps all its phases and doubles the dilation of what follows, and the first dense layer slides over
+    the result. The results are those of one crop at a time, which is how any other network is run.
     """
 
     def __init__(self, network: keras.Model, cosines: keras.Layer | None = None, **kwargs: Any) -> None:
@@ -68,18 +68,11 @@ class EveryCrop(keras.layers.Layer):
                 step *= 2
             elif isinstance(layer, layers.Flatten):
                 window = tuple(layer.input.shape[1:])
-                x = x[:, :, : columns + (window[1] - 1) * step]
             elif isinstance(layer, layers.Dense) and window:
-                # One row of the kernel at a time stays in the processor's cache, which halves the time.
-                kernel = ops.reshape(layer.kernel, (window[0], 1, *window[1:], layer.units))
-                x = functools.reduce(
-                    ops.add,
-                    (
-                        ops.conv(x[:, row * step : row * step + rows], kernel[row], dilation_rate=(1, step))
-                        for row in range(window[0])
-                    ),
+                x = _dense_on_windows(
+                    x, ops.reshape(layer.kernel, (*window, layer.units)), step, rows, columns
                 )
-                x, window = ops.reshape(_affine(layer, x), (-1, layer.units)), ()
+                x, window = _affine(layer, x), ()
             else:
                 x = layer(x)
             if layer.name == "embedding":
@@ -101,6 +94,23 @@ class EveryCrop(keras.layers.Layer):
 def with_embedding(network: keras.Model) -> keras.Model:
     """The network with a second output, that of its layer named "embedding"."""
     return keras.Model(network.inputs[0], [network.outputs[0], network.get_layer("embedding").output])
+
+
+def _dense_on_windows(maps: Any, kernel: Any, step: int, rows: int, columns: int) -> Any:
+    """The first rows × columns outputs of a convolution whose kernel is dilated by `step`.
+
+    One row of the kernel at a time stays in the processor's cache, which halves the time.
+    """
+    height, width, channels, units = kernel.shape
+    across = ops.concatenate([maps[:, :, at : at + columns] for at in range(0, width * step, step)], axis=-1)
+    kernel = ops.reshape(kernel, (height, width * channels, units))
+    products = (
+        ops.matmul(
+            ops.reshape(across[:, row * step : row * step + rows], (-1, width * channels)), kernel[row]
+        )
+        for row in range(height)
+    )
+    return functools.reduce(ops.add, products)
 
 
 def _affine(layer: keras.Layer, x: Any) -> Any:
