@@ -40,7 +40,8 @@ def unseen(data: Path, work: Path) -> Iterator[list[str]]:
 
 
 def paper(data: Path, work: Path, kernels: str, epochs: float | None) -> Iterator[list[str]]:
-    run, schedule = work / f"fkp-paper-{kernels}-{epochs or 'full'}", ("--epochs", epochs) if epochs else ()
+    run = work / f"fkp-paper-{kernels}-{f'{epochs:g}' if epochs else 'full'}"
+    schedule = ("--epochs", epochs) if epochs else ()
     recipe = ("--recipe", "paper", "--set", f"kernels={kernels}", *schedule)
     cost = trained(run, "fdfnet", "--data", data / "polyu_fkp", "--repeatable", *recipe)
     yield from rows(f"paper {kernels}, {spent(cost)}", conditions(run, bits=LENGTHS))

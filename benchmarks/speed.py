@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import speed_commands
+import speed_large
 import speed_models
 import speed_scale
 from dse import pie_twenty
@@ -18,7 +19,7 @@ from fdfnet import half_run
 from harness import flags, table, trained
 from speed_timing import Runs
 
-GROUPS = {**speed_models.GROUPS, **speed_commands.GROUPS, **speed_scale.GROUPS}
+GROUPS = {**speed_models.GROUPS, **speed_commands.GROUPS, **speed_scale.GROUPS, **speed_large.GROUPS}
 
 
 def prepare(runs: Runs) -> None:
@@ -26,7 +27,7 @@ def prepare(runs: Runs) -> None:
     trained(runs.dse, "dse", "--data", pie_twenty(data, runs.work)[0])
     half_run(data, runs.work)
     trained(runs.dse_paper, "dse", "--data", data / "yaleb", *paper, "--epochs", 5)
-    trained(runs.fdfnet_paper, "fdfnet", "--data", data / "polyu_fkp", *paper, "--epochs", 1.5)
+    trained(runs.fdfnet_paper, "fdfnet", "--data", data / "polyu_fkp", *paper, "--epochs", 4)
     trained(
         runs.detector, "roi", *(f"--data={data / name}/data.yaml" for name in ("knuckle_boxes", "nail_boxes"))
     )

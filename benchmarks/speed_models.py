@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import subprocess
 import tempfile
@@ -14,7 +15,6 @@ from speed_timing import Runs, row, seconds
 import revoca
 from revoca.protocol import trial
 from revoca.schemes import scheme_named
-from revoca_core.encoder import Encoder
 from revoca_core.images import read_image
 from revoca_core.quiet import start_tensorflow
 from revoca_core.scheme import TrainingSet
@@ -44,95 +44,85 @@ def probes(path: Path, count: int):
     return found.loaded.system, gallery, found.loaded.reader.read([probe.files for probe in chosen])
 
 
-def in_int8(system) -> Encoder:
-    """The same network as `--set precision=int8` would have converted it."""
-    model = system.model()
-    from revoca_core.lite import convert
-
-    return Encoder(convert(model, "int8"))
-
-
-def exported(path: Path, folder: str):
+def exported(path: Path):
+    """The run's export, loaded: its signature for pixels."""
     import tensorflow as tf
 
-    return tf.saved_model.load(str(revoca.load(path).export(folder)[0]))
+    with tempfile.TemporaryDirectory() as folder:
+        model = tf.saved_model.load(str(revoca.load(path).export(folder)[0]))
+    return lambda **inputs: model.signatures["serving_default"](**inputs)
 
 
 def dse(runs: Runs) -> Iterator[str]:
-    system, gallery, samples = probes(runs.dse_paper, 48)
-    _, prepare, every_crop = system.model().layers
+    paper, gallery, samples = probes(runs.dse_paper, 48)
+    _, prepare, every_crop = paper.model().layers
     from dse_tf.crops import Crops
+    from dse_tf.protector import digests
 
-    def plain() -> list[bytes]:
-        crops = Crops(56)(prepare(samples.pixels[:, 0, ..., None].astype(np.float32)))
-        logits = every_crop.network.predict(crops, batch_size=324, verbose=0)
+    def plain(batch: int, faces=samples) -> list[bytes]:
+        crops = Crops(56)(prepare(faces.pixels[:, 0, ..., None].astype(np.float32)))
+        logits = every_crop.network.predict(crops, batch_size=batch, verbose=0)
         return [hashlib.sha256(np.packbits(bits)).digest() for bits in logits > 0]
 
-    baseline, theirs = "its 162 crops through `predict`, then hashlib", seconds(plain, 2) / len(samples)
-    ours = seconds(lambda: gallery.score(system.encoder(samples))) / len(samples)
-    yield row("DSE `paper`, a face", ours, baseline, theirs)
-    small = in_int8(system)
-    accepted = [gallery.score(encode(samples)) >= 0.5 for encode in (small, system.encoder)]
-    same = np.all(accepted[0] == accepted[1], axis=1).sum()
-    ours = seconds(lambda: gallery.score(small(samples))) / len(samples)
-    yield row(
-        f"The same in int8 (same decision on half the crops for {same} of {len(samples)})",
-        ours,
-        "the same",
-        theirs,
+    checked = probes(runs.dse_paper, 200)[2]
+    ours = digests(paper.encoder(checked)[..., :-1].reshape(200 * 162, -1))
+    theirs = [digest for chunk in checked.chunks(20) for digest in plain(162, chunk)]
+    same = sum(map(bytes.__eq__, ours, theirs))
+
+    fast, door, many = probes(runs.dse, 400)
+    served = exported(runs.dse)
+    works = {
+        f"DSE `paper` (the baseline's digest for {same:,} of {len(ours):,} crops)": (
+            48,
+            lambda: gallery.score(paper.encoder(samples)),
+        ),
+        "DSE `fast`": (400, lambda: door.score(fast.encoder(many))),
+        "DSE `fast`, one face alone": (1, lambda: door.score(fast.encoder(many[:1]))),
+        "DSE `fast`, SavedModel": (32, lambda: served(pixels=many.pixels[:32, 0, ..., None])),
+    }
+    baselines = [functools.partial(plain, batch) for batch in (54, 162, 324)]
+    yield from compared(
+        works, "the `paper` network's 162 crops through `predict`, then hashlib", 48, baselines
     )
-    system, gallery, samples = probes(runs.dse, 400)
-    yield row(
-        "DSE `fast`, a face",
-        seconds(lambda: gallery.score(system.encoder(samples))) / 400,
-        "the same",
-        theirs,
-    )
-    yield row(
-        "DSE `fast`, one face alone",
-        seconds(lambda: gallery.score(system.encoder(samples[:1])), 20),
-        "the same",
-        theirs,
-    )
-    small = in_int8(system)
-    yield row("DSE `fast` in int8", seconds(lambda: gallery.score(small(samples))) / 400, "the same", theirs)
-    with tempfile.TemporaryDirectory() as folder:
-        model, pixels = exported(runs.dse, folder), samples.pixels[:32, 0, ..., None]
-        ours = seconds(lambda: model.signatures["serving_default"](pixels=pixels)) / len(pixels)
-    yield row("DSE `fast`, a face, SavedModel", ours, "the same", theirs)
 
 
 def fdfnet(runs: Runs) -> Iterator[str]:
-    system, _, samples = probes(runs.fdfnet_paper, 1024)
-    model, pixels = system.model(), samples.pixels[:, 0, ..., None]
-    theirs = seconds(lambda: model.predict(pixels.astype(np.float32), batch_size=32, verbose=0)) / 1024
-    ours = seconds(lambda: system.encoder(samples)) / 1024
-    yield row("FDFNet `paper`, a knuckle", ours, "the `paper` network through `predict`", theirs)
-    fast, gallery, _ = probes(runs.fdfnet, 1)
-    yield row("FDFNet `fast`, a knuckle", seconds(lambda: fast.encoder(samples)) / 1024, "the same", theirs)
-    small = in_int8(fast)
-    yield row("The same in int8", seconds(lambda: small(samples)) / 1024, "the same", theirs)
+    (paper, _, samples), (fast, gallery, _) = probes(runs.fdfnet_paper, 1024), probes(runs.fdfnet, 1)
+    model, served, pixels = paper.model(), exported(runs.fdfnet), samples.pixels[:, 0, ..., None]
     keys = np.repeat(fast.protector.keys(gallery.tokens[:1], 0)[None], 128, axis=0).astype(np.int32)
-    with tempfile.TemporaryDirectory() as folder:
-        served = exported(runs.fdfnet, folder)
-        ours = (
-            seconds(lambda: served.signatures["serving_default"](pixels=pixels[:128], projection=keys)) / 128
-        )
-    yield row("FDFNet `fast`, a knuckle, SavedModel", ours, "the same", theirs)
+    works = {
+        "FDFNet `paper`": (1024, lambda: paper.encoder(samples)),
+        "FDFNet `fast`": (1024, lambda: fast.encoder(samples)),
+        "FDFNet `fast`, one knuckle alone": (1, lambda: fast.encoder(samples[:1])),
+        "FDFNet `fast`, SavedModel, with the hash": (
+            128,
+            lambda: served(pixels=pixels[:128], projection=keys),
+        ),
+    }
+    floats = pixels.astype(np.float32)
+    baselines = [functools.partial(model.predict, floats, batch, verbose=0) for batch in (16, 32, 128)]
+    yield from compared(works, "the `paper` network through `predict`", 1024, baselines)
+
+
+def compared(works, baseline: str, images: int, baselines) -> Iterator[str]:
+    """A row for each work, by the image. The baseline counts at the best of its batch sizes."""
+    times = seconds(*(work for _, work in works.values()), *baselines)
+    for (name, (count, _)), ours in zip(works.items(), times, strict=False):
+        yield row(name, ours / count, baseline, min(times[len(works) :]) / images)
 
 
 def detector(runs: Runs) -> Iterator[str]:
     theirs = float(subprocess.check_output([runs.torch_python, "-c", TORCHVISION]))
     photo = read_image(next((runs.data / "polyu_hands").glob("*.jpg")), "RGB")
-    found = revoca.load(runs.detector).detector
-    baseline = "torchvision's Faster R-CNN, ResNet-18 FPN, untrained"
-    yield row("Detection, 2 megapixels", seconds(lambda: found.detect(photo), 10), baseline, theirs)
-    with tempfile.TemporaryDirectory() as folder:
-        model, pixels = exported(runs.detector, folder), np.asarray(photo)[None]
-        ours = seconds(lambda: model.signatures["serving_default"](pixels=pixels), 10)
-    yield row("Detection, 2 megapixels, SavedModel", ours, "the same", theirs)
-    large = photo.resize((8160, 6120))
-    yield row("Detection, 50 megapixels", seconds(lambda: found.detect(large)), "the same", theirs)
+    found, served = revoca.load(runs.detector).detector, exported(runs.detector)
+    pixels, large = np.asarray(photo)[None], photo.resize((8160, 6120))
+    works = {
+        "Detection, 2 megapixels": lambda: found.detect(photo),
+        "Detection, 2 megapixels, SavedModel": lambda: served(pixels=pixels),
+        "Detection, 50 megapixels": lambda: found.detect(large),
+    }
+    for name, ours in zip(works, seconds(*works.values(), rounds=10), strict=True):
+        yield row(name, ours, "torchvision's Faster R-CNN, ResNet-18 FPN, untrained", theirs)
 
 
 def training(runs: Runs) -> Iterator[str]:
@@ -148,9 +138,12 @@ def training(runs: Runs) -> Iterator[str]:
         trainer = Trainer()
         step, batches = trainer.step_function(*trainer.prepare(task, recipe)), trainer.batches(task, recipe)
         cached = next(batches)
-        theirs = seconds(lambda: [float(step(cached)) for _ in range(10)]) / 10
-        ours = seconds(lambda: [float(step(next(batches))) for _ in range(10)]) / 10
-        return row(f"Training step, {name}", ours, "the step on one cached batch", theirs)
+        ours, theirs = seconds(
+            lambda: [float(step(next(batches))) for _ in range(20)],
+            lambda: [float(step(cached)) for _ in range(20)],
+            rounds=7,
+        )
+        return row(f"Training step, {name}", ours / 20, "the step on one cached batch", theirs / 20)
 
     for name, path in (("dse", runs.dse), ("fdfnet", runs.fdfnet)):
         system, _, samples = probes(path, 600)

@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from timeit import timeit
 
@@ -36,8 +37,10 @@ def vault(runs: Runs) -> Iterator[str]:
             "verify": lambda run: run.verify("50", image),
             "enroll": lambda run: run.enroll("50", image, replace=True),
         }.items():
-            ours, theirs = (seconds(lambda: work(run), 50) for run in (large, small))  # noqa: B023
+            ours, theirs = seconds(partial(work, large), partial(work, small), rounds=50)
             yield row(f"`{name}`, 100,000 enrolled", ours, "with 100 enrolled", theirs)
+        ours, theirs = (timeit(partial(run.revoke, "50"), number=1) for run in (large, small))
+        yield row("`revoke`, 100,000 enrolled", ours, "with 100 enrolled", theirs)
         with large.store.reading() as contents:
             loaded, (_, gallery) = large.loaded(contents), large.gallery(contents)
     vectors, bits = loaded.system.encoder(loaded.reader.read([image])), loaded.system.design.recipe.bits
@@ -49,7 +52,7 @@ def vault(runs: Runs) -> Iterator[str]:
     baseline = "each subject's projection in turn, from 1,000"
     yield row(
         "Search of 100,000, warm",
-        seconds(lambda: gallery.score(vectors)),
+        seconds(lambda: gallery.score(vectors))[0],
         baseline,
         100 * timeit(in_turn, number=1),
     )
@@ -59,11 +62,11 @@ def metrics(runs: Runs) -> Iterator[str]:
     rng, owners = np.random.default_rng(0), np.repeat(np.arange(660), 6)
     matrix = rng.normal(size=(3960, 660)).astype(np.float32)
     matrix[np.arange(3960), owners] += 4
-    ours, gigabytes = seconds(lambda: Scores(matrix, owners).summary()), peak()
+    (ours,), gigabytes = seconds(lambda: Scores(matrix, owners).summary()), peak()
     from pyeer.eer_info import get_eer_stats
 
     scores = Scores(matrix, owners)
-    theirs = seconds(lambda: get_eer_stats(scores.genuine, scores.impostor), 1)
+    (theirs,) = seconds(partial(get_eer_stats, scores.genuine, np.concatenate([*scores.impostor])), rounds=1)
     yield row("All metrics, 2.6 million scores", ours, "pyeer, without ranks or intervals", theirs, gigabytes)
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import resource
 import statistics
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from timeit import timeit
 
 
 @dataclass(frozen=True)
@@ -19,18 +19,14 @@ class Runs:
     dse = property(lambda self: self.work / "pie-door")
     dse_paper = property(lambda self: self.work / "yaleb-paper-5-256-0")
     fdfnet = property(lambda self: self.work / "fkp-half")
-    fdfnet_paper = property(lambda self: self.work / "fkp-paper-3x5-1.5")
+    fdfnet_paper = property(lambda self: self.work / "fkp-paper-3x5-4")
     detector = property(lambda self: self.work / "roi")
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The median time, after one call to warm up."""
-    times = []
-    for _ in range(repeats + 1):
-        begun = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - begun)
-    return statistics.median(times[1:])
+def seconds(*works: Callable[[], object], rounds: int = 5) -> list[float]:
+    """Each work's median time, after a round to warm up. They take turns, so that noise meets all alike."""
+    times = [[timeit(work, number=1) for work in works] for _ in range(rounds + 1)]
+    return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 
 
 def peak() -> float:
