@@ -13,23 +13,23 @@ GRAIN = 32  # the backbone's deepest stride, which every input's sides are multi
 class DetectorRecipe(Recipe):
     """Lengths are in pixels of the working image, which has about the area of a square of `size`."""
 
-    epochs: float = 400.0
+    epochs: float = 440.0
     batch_size: int = 8
     learning_rate: float = 3e-3
     weight_decay: float = 0.1
 
-    size: int = 320
+    size: int = 384
     widths: tuple[int, ...] = (32, 64, 96, 128)  # channels at strides 4, 8, 16 and 32
-    anchors: tuple[float, ...] = (16.0, 32.0, 64.0)  # sides of the square anchors
+    anchors: tuple[float, ...] = (12.0, 24.0, 48.0)  # sides of the square anchors
     pool: int = 5  # cells a side in ROI pooling
     hidden: int = 256  # units of the head's dense layers
     proposals: int = 24  # for each class in detection, and for each photo in training
     overlap: float = 0.3  # the IoU from which NMS takes two boxes of a class for one
     threshold: float = 0.3  # the lowest score that is reported
 
-    window: int = 224  # the side of the piece of a photo that a training step sees
+    window: int = 256  # the side of the piece of a photo that a training step sees
     zoom: float = 1.35  # the largest enlargement or reduction
-    small_box: float = 20.0  # close-ups are also reduced until their boxes have this side
+    small_box: float = 16.0  # close-ups are also reduced until their boxes have this side
     stretch: float = 1.35  # the largest change of aspect ratio
     tilt: float = 15.0  # degrees, on top of quarter turns and mirroring
     any_angle: float = 0.4  # the share of photos that are turned by any angle instead
