@@ -21,7 +21,7 @@ def shortfall(people: int, scores: int, rate: float, searched: int | None = None
     if people < FEWEST_PEOPLE:
         return f"a threshold needs {FEWEST_PEOPLE} people unseen by the network, not {people}; {remedy}"
     claims = searched or 1
-    if _allowed(scores, rate / claims) >= 1:
+    if rate / claims * (scores + 1) >= 1:
         return None
     flag, supported = "--search-rate" if searched else "--far", _rounded_up(claims / max(scores, 1))
     return (
@@ -78,14 +78,10 @@ class Calibration:
             raise RevocaError(f"{consequence}: {missing}")
         if not self.levels:
             raise RevocaError(f"{consequence}: there is no threshold yet; run `revoca calibrate RUN`")
-        # A new score exceeds the k-th highest of n with probability k / (n + 1).
-        allowed = _allowed(self.scores, rate / (searched or 1))
-        level = self.levels[int(np.searchsorted(self.ranks, allowed, "right")) - 1]
+        # A new score exceeds the k-th highest of n with probability k / (n + 1). With few scores, rounding k
+        # down would aim well below the rate and turn genuine people away.
+        level = np.interp(rate / (searched or 1) * (self.scores + 1), self.ranks, self.levels)
         return float(np.nextafter(np.float32(level), np.float32(np.inf)))
-
-
-def _allowed(scores: int, rate: float) -> int:
-    return math.floor(rate * (scores + 1))
 
 
 def _rounded_up(rate: float) -> float:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from revoca_core.errors import RevocaError
 from revoca_core.thresholds import Calibration
@@ -7,16 +8,15 @@ from revoca_core.thresholds import Calibration
 SCORES = np.arange(1, 10_001, dtype=np.float32) / 10_000
 
 
-def test_the_threshold_lets_through_fewer_than_the_rate():
-    assert np.sum(Calibration.of(SCORES, 20, "strangers").for_claims() <= SCORES) == 9
+def test_the_threshold_lets_through_no_more_than_the_rate():
+    assert np.sum(Calibration.of(SCORES, 20, "strangers").for_claims() <= SCORES) == 10
 
 
-def test_the_rate_holds_on_new_scores_on_average():
+@pytest.mark.parametrize("count", [1900, 2000, 2800])
+def test_the_rate_holds_on_new_scores_on_average(count):
     rng = np.random.default_rng(0)
-    rates = [
-        1 - Calibration.of(rng.random(2000, np.float32), 20, "strangers").for_claims() for _ in range(400)
-    ]
-    assert 0.0008 < np.mean(rates) < 0.0011
+    levels = [Calibration.of(rng.normal(size=count), 20, "strangers").for_claims() for _ in range(1000)]
+    assert 0.0009 < np.mean(norm.sf(levels)) < 0.00107
 
 
 def test_tied_scores_are_rejected_together():
