@@ -15,14 +15,14 @@ from revoca.synthetic.sets import write_subjects
 
 
 def tenfold(scheme: str, kind: str, subjects: int, samples: int, runs: Runs) -> Iterator[str]:
-    """Training is cut to a twentieth of an epoch, which grows with the data as the whole schedule does."""
+    """Training calibrates, and is cut to a twentieth of an epoch, which grows as the whole schedule does."""
     costs = []
     for count in (10 * subjects, subjects):
         data = write_subjects(runs.work / f"synthetic-{kind}-{count}", kind, range(count), samples)
         with tempfile.TemporaryDirectory() as folder:
-            run, schedule = Path(folder, "run"), ("--epochs=0.05", "--repeatable")
+            run = Path(folder, "run")
             commands = [
-                (ROOT / "train.py", scheme, "--data", data, "--out", run, *schedule),
+                (ROOT / "train.py", scheme, "--data", data, "--out", run, "--epochs=0.05"),
                 (ROOT / "evaluate.py", run),
             ]
             costs.append([timed(sys.executable, *command, quiet=True) for command in commands])
