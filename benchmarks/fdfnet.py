@@ -31,7 +31,7 @@ def half_run(data: Path, work: Path) -> tuple[Path, dict[str, float]]:
 def fast(data: Path, work: Path, epochs: float | None) -> Iterator[list[str]]:
     run, longer = (work / f"fkp-fast-{epochs:g}", ("--epochs", epochs)) if epochs else (work / "fkp-fast", ())
     cost = trained(run, "fdfnet", "--data", data / "polyu_fkp", "--repeatable", *longer)
-    yield from rows(f"fast, {spent(cost)}", conditions(run, bits=() if epochs else (128, 512, 1024)))
+    yield from rows(f"fast, {spent(cost)}", conditions(run, bits=() if epochs else (128, 512, 2048)))
 
 
 def unseen(data: Path, work: Path) -> Iterator[list[str]]:

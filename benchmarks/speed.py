@@ -27,7 +27,7 @@ def prepare(runs: Runs) -> None:
     trained(runs.dse, "dse", "--data", pie_twenty(data, runs.work)[0])
     half_run(data, runs.work)
     trained(runs.dse_paper, "dse", "--data", data / "yaleb", *paper, "--epochs", 5)
-    trained(runs.fdfnet_paper, "fdfnet", "--data", data / "polyu_fkp", *paper, "--epochs", 4)
+    trained(runs.fdfnet_paper, "fdfnet", "--data", data / "polyu_fkp", *paper, "--epochs", 1.5)
     trained(
         runs.detector, "roi", *(f"--data={data / name}/data.yaml" for name in ("knuckle_boxes", "nail_boxes"))
     )

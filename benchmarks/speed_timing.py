@@ -19,7 +19,7 @@ class Runs:
     dse = property(lambda self: self.work / "pie-door")
     dse_paper = property(lambda self: self.work / "yaleb-paper-5-256-0")
     fdfnet = property(lambda self: self.work / "fkp-half")
-    fdfnet_paper = property(lambda self: self.work / "fkp-paper-3x5-4")
+    fdfnet_paper = property(lambda self: self.work / "fkp-paper-3x5-1.5")
     detector = property(lambda self: self.work / "roi")
 
 

@@ -67,7 +67,7 @@ PAPER = FdfnetRecipe(
 
 FAST = PAPER.updated(
     {
-        "bits": 2048,
+        "bits": 4096,
         "network": Named("fdfnet_tf.networks:wide_network"),
         "filters": (16, 32, 96, 128),
         "units": (256,),
