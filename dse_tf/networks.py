@@ -8,7 +8,6 @@ from __future__ import annotations
 import keras
 from keras import layers
 
-from dse_tf.crosstalk import Crosstalk
 from dse_tf.recipe import DseRecipe
 from dse_tf.stochastic import Stochastic
 
@@ -47,8 +46,6 @@ def slim_network(recipe: DseRecipe) -> keras.Sequential:
     for index, units in enumerate(recipe.units):
         network.add(layers.Dense(units, use_bias=False))
         network.add(layers.BatchNormalization(momentum=0.9, name=None if index else "embedding"))
-        if not index:
-            network.add(Crosstalk(recipe.crosstalk))
         network.add(Stochastic(recipe.stddev))
     network.add(layers.Dense(recipe.bits))
     return network

@@ -17,7 +17,6 @@ class DseRecipe(SchemeRecipe):
 
     crop: int = 56
     stddev: float  # of η in the stochastic layers
-    crosstalk: float = 0.0  # see `Crosstalk`
     # The margin loss acts on the network's layer named "embedding", and gives each crop its confidence.
     margin_weight: float = 0.0
     margin_scale: float = 16.0
@@ -31,7 +30,6 @@ class DseRecipe(SchemeRecipe):
         super().__post_init__()
         self.require("bits", self.bits >= 128, "128 or more, or the code could be guessed from its hash")
         self.require("crop", 0 < self.crop <= min(self.size), "at most the image's size")
-        self.require("crosstalk", 0 <= self.crosstalk < 1, "from 0 to below 1")
         shares = (self.spliced, self.clutter)
         self.require(
             "spliced", min(shares) >= 0 and sum(shares) < 1, "a share that, with clutter, stays below 1"
@@ -63,7 +61,6 @@ FAST = PAPER.updated(
         "filters": (16, 32, 64),
         "units": (512, 512),
         "stddev": 0.3,
-        "crosstalk": 0.5,
         "dropout": 0.2,
         "margin_weight": 0.1,
         "epochs": 4,
@@ -74,7 +71,6 @@ FAST = PAPER.updated(
         "rotation": 8,
         "scale": 0.08,
         "warp": 1.5,
-        "parallax": 4,
         "gain": 0.6,
         "noise": 0.8,
         "spliced": 0.3,

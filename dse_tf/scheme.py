@@ -44,8 +44,7 @@ class Dse:
         return encoder(recipe, trained)
 
     def register_layers(self) -> None:
-        import dse_tf.model
-        import dse_tf.networks  # noqa: F401
+        import dse_tf.model  # noqa: F401
 
     def protector(self, recipe: DseRecipe, layout: Layout, length: int, run_token: bytes) -> CodeProtector:
         return CodeProtector(recipe)

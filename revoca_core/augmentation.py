@@ -24,7 +24,6 @@ class RandomDistortion(Float32Layer):
         scale: the largest change of size on each axis, as a share.
         shift: the largest move, as shares of (height, width).
         warp: the largest smooth displacement, in pixels.
-        parallax: the largest move of the middle against the edges, in pixels, as when a head turns.
         gain: the largest smooth change of contrast, as a share.
         noise: the largest standard deviation of pixel noise.
     """
@@ -35,7 +34,6 @@ class RandomDistortion(Float32Layer):
         scale: float = 0.0,
         shift: tuple[float, float] = (0.0, 0.0),
         warp: float = 0.0,
-        parallax: float = 0.0,
         gain: float = 0.0,
         noise: float = 0.0,
         seed: int | None = None,
@@ -43,7 +41,7 @@ class RandomDistortion(Float32Layer):
     ) -> None:
         super().__init__(**kwargs)
         self.rotation, self.scale, self.shift = rotation, scale, tuple(shift)
-        self.warp, self.parallax, self.gain, self.noise, self.seed = warp, parallax, gain, noise, seed
+        self.warp, self.gain, self.noise, self.seed = warp, gain, noise, seed
         self.seed_generator = keras.random.SeedGenerator(seed)
 
     def call(self, images: Any, training: bool = False) -> Any:
@@ -65,10 +63,8 @@ class RandomDistortion(Float32Layer):
         x = (knots[1][None, :] - (width - 1) / 2) * zoom
         rows = ops.cos(angle) * y + ops.sin(angle) * x + draw(self.shift[0] * height) + (height - 1) / 2
         columns = ops.cos(angle) * x - ops.sin(angle) * y + draw(self.shift[1] * width) + (width - 1) / 2
-        middle = np.pad(np.ones((_FIELD_POINTS - 2,) * 2, np.float32), 1)
         rows, columns = (
-            apply_separably(at + draw(self.warp, _FIELD_POINTS) + draw(self.parallax) * middle, *linear)
-            for at in (rows, columns)
+            apply_separably(at + draw(self.warp, _FIELD_POINTS), *linear) for at in (rows, columns)
         )
         moved = _sample(images, rows, columns)
 
@@ -82,7 +78,7 @@ class RandomDistortion(Float32Layer):
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
-        names = ("rotation", "scale", "shift", "warp", "parallax", "gain", "noise", "seed")
+        names = ("rotation", "scale", "shift", "warp", "gain", "noise", "seed")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 

@@ -41,7 +41,6 @@ class SchemeRecipe(Recipe):
     scale: float = 0.0
     shift: tuple[float, float] = (0.0, 0.0)
     warp: float = 0.0
-    parallax: float = 0.0
     gain: float = 0.0
     noise: float = 0.0
 
@@ -62,9 +61,7 @@ class SchemeRecipe(Recipe):
 
     def distortion(self) -> dict[str, Any]:
         """The arguments of `RandomDistortion`; none where the recipe has no such augmentation."""
-        values = {
-            name: getattr(self, name) for name in ("rotation", "scale", "warp", "parallax", "gain", "noise")
-        }
+        values = {name: getattr(self, name) for name in ("rotation", "scale", "warp", "gain", "noise")}
         return {**values, "shift": self.shift} if any([*values.values(), *self.shift]) else {}
 
 

@@ -53,7 +53,7 @@ SMALL = {
     },
     "roi": {**QUICK["roi"], "epochs": 80},
 }
-SMALL["dse"].update(parallax=1, epochs=2, min_epoch=0, batch_size=64)
+SMALL["dse"].update(epochs=2, min_epoch=0, batch_size=64)
 SMALL["fdfnet"].update(epochs=2, min_epoch=0, batch_size=64)
 
 

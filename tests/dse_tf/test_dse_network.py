@@ -4,7 +4,6 @@ import pytest
 import tensorflow as tf
 
 from dse_tf.crops import Crops
-from dse_tf.crosstalk import Crosstalk
 from dse_tf.every_crop import EveryCrop
 from dse_tf.networks import paper_network, slim_network
 from dse_tf.recipe import FAST, PAPER
@@ -39,15 +38,6 @@ x = numpy.ones((1, 2))
 calm, noisy = float(model(x)[0, 0]), float(model(x, training=True)[0, 0])
 print(model.layers[0].stddev, round(calm, 4), calm != noisy)"""
     assert python(code, tmp_path / "model.keras").split() == ["0.5", "0.7616", "True"]
-
-
-def test_crosstalk_leaves_each_example_the_strongest_and_acts_in_training_only():
-    x = np.eye(50, dtype=np.float32)
-    mixed = Crosstalk(0.5, seed=1)(x, training=True).numpy()
-    own = np.diagonal(mixed)
-    assert np.all((mixed > 0).sum(axis=1) == 3) and np.all(np.sort(mixed)[:, -2] <= own / 2)
-    assert 0.5 <= own.min() < 0.6 < 0.9 < own.max() <= 1
-    assert np.array_equal(Crosstalk(0.5)(x), x)
 
 
 def test_the_paper_network_has_the_papers_shapes():

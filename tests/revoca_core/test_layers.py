@@ -42,12 +42,6 @@ def test_distortion_keeps_to_its_limits():
     assert reach == pytest.approx([4.1, 12.2], rel=0.05)
 
 
-def test_parallax_moves_the_middle_and_leaves_the_edges():
-    ramp = np.tile(np.arange(61, dtype=np.float32)[:, None], (200, 61, 1, 1))
-    moves = np.abs(RandomDistortion(parallax=4, seed=0)(ramp, training=True) - ramp).max(axis=0)[..., 0]
-    assert moves[30, 30] == pytest.approx(4, rel=0.05) and moves[[0, -1]].max() < 1e-3
-
-
 def test_the_margin_loss_by_hand():
     cosines = np.float32([[0.8, 0.1]])
     assert float(MarginLoss(10, 0.3)(np.array([0]), cosines)) == pytest.approx(
