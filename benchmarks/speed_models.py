@@ -76,7 +76,7 @@ def dse(runs: Runs) -> Iterator[str]:
             48,
             lambda: gallery.score(paper.encoder(samples)),
         ),
-        "DSE `fast`": (400, lambda: door.score(fast.encoder(many))),
+        "DSE `fast`": (400, lambda: [door.score(fast.encoder(chunk)) for chunk in many.chunks()]),
         "DSE `fast`, one face alone": (1, lambda: door.score(fast.encoder(many[:1]))),
         "DSE `fast`, SavedModel": (32, lambda: served(pixels=many.pixels[:32, 0, ..., None])),
     }
