@@ -39,7 +39,8 @@ class RunFolder:
     ) -> AbstractContextManager[vault.Vault]:
         path = self.path / "vault.sqlite"
         if not path.exists():
-            self.require_unfinished()
+            if any(self.path.glob("model-*")):  # the vault is made before any model, finished or not
+                raise TamperedError(str(path))
             if not create:
                 raise self.unfinished()
         return vault.transaction(path, write=write, create=create)

@@ -56,6 +56,9 @@ def test_an_existing_run_is_never_overwritten(fdfnet, knuckles, small, command, 
     assert "another seed" in refused(*train, "--resume", "--seed=1")
     (fdfnet.path / "vault.sqlite").write_bytes(b"")  # training again would bring revoked subjects back
     assert "damaged" in refused(*train, "--resume")
+    (fdfnet.path / "vault.sqlite").unlink()
+    (fdfnet.path / "checkpoints").mkdir()
+    assert "damaged" in refused(*train, "--resume")
 
 
 def test_a_wrong_kind_of_run_is_named(fdfnet, trained_detector, data, refused):
