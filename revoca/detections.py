@@ -73,9 +73,10 @@ class Detections:
 
     def _subject(self, name: Path) -> str:
         """As in a data set: the top folder, or the start of a flat name, or else the photos' own folder."""
-        named = name.parts[0] if len(name.parts) > 1 else flat_subject(name.name).lstrip(".")
-        folders = (named, *reversed(self._root.parts[1:]))
-        return next((folder for folder in folders if folder and not is_visit(folder)), "subject")
+        if len(name.parts) == 1 and (named := flat_subject(name.name).lstrip(".")):
+            return named
+        folders = (*name.parent.parts[:1], *reversed(self._root.parts[1:]))
+        return next((folder for folder in folders if not is_visit(folder)), "subject")
 
 
 def _save(image: Image.Image, path: Path) -> None:

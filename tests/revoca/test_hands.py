@@ -118,6 +118,14 @@ def test_crops_are_filed_under_their_own_subjects(names, people, tmp_path):
         detections.write_crops(tmp_path / "crops")
 
 
+def test_a_flat_name_that_looks_like_a_visit_is_still_a_subject(tmp_path):
+    pixels, boxes = draw_hand(0, 1)
+    for photo in (photos := [tmp_path / "V1_1.png", tmp_path / "V2_1.png"]):
+        Image.fromarray(pixels).save(photo)
+    Detections(photos, [boxes, boxes]).write_crops(tmp_path / "crops")
+    assert scan(tmp_path / "crops").subjects == [f"V{s}-finger{n}" for s in (1, 2) for n in (1, 2, 3, 4)]
+
+
 def test_a_hand_with_one_finger_found_is_no_subject_of_its_own(tmp_path):
     pixels, boxes = draw_hand(0, 1)
     for photo in (photos := [tmp_path / f"ada_{number}.png" for number in range(3)]):
