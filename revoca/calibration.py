@@ -9,6 +9,7 @@ import numpy as np
 
 from revoca.strangers import Strangers
 from revoca.system import Design, System
+from revoca_core.likeness import Likeness
 from revoca_core.samples import Samples
 from revoca_core.scheme import TrainingSet
 from revoca_core.thresholds import Calibration, shortfall
@@ -52,7 +53,9 @@ def calibrate_by_folds(design: Design, data: TrainingSet, trainer: Trainer, far:
         out = np.isin(data.owners, held)
         kept, owners = np.unique(data.owners[~out], return_inverse=True)
         rest = TrainingSet(data.samples[~out], owners, [data.tokens[i] for i in kept], data.layout, data.seed)
-        shadow = System.fit(design, rest, trainer, f"calibration-{number}")
+        shadow = System.fit(
+            design, rest, Likeness.fit(rest.samples, owners), trainer, f"calibration-{number}"
+        )
         gathered.append(_impostor_scores(shadow, rest.tokens, data.samples[out], data.owners[out] - held[0]))
     # A network that learns its subjects takes a stranger for one of them, however many they are. So the
     # claims on subjects that a smaller network lacks count as rejected.

@@ -14,6 +14,7 @@ import numpy as np
 
 from revoca.calibration import calibrate_by_folds, calibrate_on_strangers, foresee
 from revoca.history import history_of
+from revoca.lockouts import locked_out
 from revoca.reader import Reader
 from revoca.strangers import Strangers
 from revoca.system import Design, System
@@ -43,6 +44,7 @@ class Fitted:
     calibration: Calibration | None
     strangers: Strangers | None
     history: dict[str, Any]
+    locked_out: list[str]
 
     def install(self, contents: Contents, without: Collection[str] = ()) -> None:
         """Replaces the model, the templates and the thresholds. The subjects `without` get no template."""
@@ -61,8 +63,9 @@ def fit(
     far: float | None,
 ) -> Fitted:
     """Trains, fills in the templates of `rows`, and with `far` calibrates for that rate."""
+    likeness = Likeness.fit(data.samples, data.owners)
     if strangers:
-        strangers = strangers.familiar_to(Likeness.fit(data.samples, data.owners))
+        strangers = strangers.familiar_to(likeness)
     if far:
         people, scores = foresee(design, data.owners, strangers)
         if missing := shortfall(people, scores, far):
@@ -70,7 +73,7 @@ def fit(
         elif missing := shortfall(people, scores, SEARCH_RATE, len(rows)):
             log.warning("This run will verify, but identify nobody: %s.", missing)
     begun = time.monotonic()
-    system = System.fit(design, data, trainer)
+    system = System.fit(design, data, likeness, trainer)
     templates = system.templates(data.samples, data.owners, data.tokens)
     seconds = {"training": time.monotonic() - begun}
     calibration = None
@@ -83,7 +86,8 @@ def fit(
         calibration = dataclasses.replace(found, far=far)
         seconds["calibration"] = time.monotonic() - begun - seconds["training"]
     filled = [row._replace(template=template) for row, template in zip(rows, templates, strict=True)]
-    return Fitted(system, filled, calibration, strangers, history_of(trainer, seconds))
+    unlearnt = locked_out(system, data, filled, calibration) if design.scheme.retrains else []
+    return Fitted(system, filled, calibration, strangers, history_of(trainer, seconds), unlearnt)
 
 
 def store_calibration(

@@ -13,6 +13,7 @@ from revoca import installing
 from revoca.calibration import foresee
 from revoca.history import write_history
 from revoca.locking import exclusive
+from revoca.lockouts import locked_out, some_of
 from revoca.reader import Picture, Reader
 from revoca.run import Run, calibration_in
 from revoca.sources import learnt_from, recall, remember
@@ -54,6 +55,15 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool) ->
         log.warning("Enrolling %r retrains the network on %d subjects, with fresh codes.", subject, len(rows))
         trainer = installing.local_trainer(data.seed)
         fitted = installing.fit(design, data, rows, trainer, strangers, old.far if old else None)
+        if fitted.locked_out:
+            # Whoever the model in force turns away too must not block every enrolment.
+            known = dataclasses.replace(data, tokens=[store.token(row.nonce) for row in kept])
+            already = set(locked_out(loaded.system, known, kept, old))
+            if lost := [name for name in fitted.locked_out if name not in already]:
+                raise RevocaError(
+                    f"nothing was changed, because the new network rejects {some_of(lost)}; enrol again with "
+                    "more photos, of somebody who is not enrolled yet, or train a new run with more --epochs"
+                )
         if old and fitted.calibration:
             calibration = dataclasses.replace(fitted.calibration, search_rate=old.search_rate)
             fitted = dataclasses.replace(fitted, calibration=calibration)

@@ -13,6 +13,7 @@ from typing import Any
 from revoca import installing
 from revoca.history import write_history
 from revoca.job import Job
+from revoca.lockouts import some_of
 from revoca.protocol import split_for
 from revoca.reader import Reader, photo_layout
 from revoca.run import load
@@ -72,6 +73,11 @@ def train_scheme(
         trainer.checkpoints = checkpoints
         far = FAR if unseen or (recipe.calibrate and not job.repeatable) else None
         fitted = installing.fit(design, data, rows, trainer, unseen, far)
+        if fitted.locked_out:
+            log.warning(
+                "The network rejects %s even on their enrolment photos; train again with more --epochs",
+                some_of(fitted.locked_out),
+            )
         write_history(store.path, fitted.history)
         with store.writing(first=True) as contents:
             fitted.install(contents)

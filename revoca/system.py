@@ -44,14 +44,15 @@ class System:
     likeness: Likeness
 
     @classmethod
-    def fit(cls, design: Design, data: TrainingSet, trainer: Trainer, stage: str = "model") -> System:
+    def fit(
+        cls, design: Design, data: TrainingSet, likeness: Likeness, trainer: Trainer, stage: str = "model"
+    ) -> System:
         from revoca_core.lite import convert
         from revoca_core.models import dump_model
 
         scheme, recipe = design.scheme, design.recipe
         trained = trainer.fit(scheme.task(recipe, data, trainer.from_chief), recipe, stage)
         encoder = scheme.encoder(recipe, trained, data.samples.pixels[data.samples.present])
-        likeness = Likeness.fit(data.samples, data.owners)
         kept = np.frombuffer(dump_model(encoder), np.uint8)
         return cls(design, kept, convert(encoder), encoder.output_shape[-1], likeness)
 

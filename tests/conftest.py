@@ -14,6 +14,7 @@ import revoca
 from revoca.cli import main
 from revoca.demo import QUICK
 from revoca.synthetic.sets import write_labelled_hands, write_subjects
+from revoca_core.keys import ensure_key
 from revoca_core.quiet import start_tensorflow
 
 start_tensorflow()
@@ -29,16 +30,22 @@ def seeded_secrets(name):
         yield
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_fixture_setup(fixturedef):
-    with seeded_secrets(fixturedef.argname):
-        return (yield)
+class SeededSecrets:
+    """A plugin, because the hooks of this file would not be called for fixtures of the session's scope."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef):
+        with seeded_secrets(fixturedef.argname):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item):
+        with seeded_secrets(item.name):
+            return (yield)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item):
-    with seeded_secrets(item.name):
-        return (yield)
+def pytest_configure(config):
+    config.pluginmanager.register(SeededSecrets())
 
 
 SMALL = {
@@ -53,7 +60,8 @@ SMALL = {
     },
     "roi": {**QUICK["roi"], "epochs": 80},
 }
-SMALL["dse"].update(epochs=2, min_epoch=0, batch_size=64)
+# At the recipe's own learning rate, so few steps leave some bits of a code barely learnt.
+SMALL["dse"].update(epochs=2, min_epoch=0, batch_size=64, learning_rate=0.02)
 SMALL["fdfnet"].update(epochs=2, min_epoch=0, batch_size=64)
 
 
@@ -69,6 +77,7 @@ def key_file(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REVOCA_KEY_FILE", str(path := tmp_path_factory.mktemp("key") / "master.key"))
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        ensure_key(path, tmp_path_factory.mktemp("run"))  # now, so that it shifts no test's seeded draws
         yield path
 
 

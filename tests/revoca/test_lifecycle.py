@@ -141,13 +141,43 @@ def test_dse_enrols_two_in_a_row_and_no_revoked_subject_comes_back(
     assert len(list(dse.path.glob("model-*"))) == 1
 
 
+def unlearn(monkeypatch, *owners):
+    """From now on, training gets one bit of these subjects' codes wrong."""
+    from dse_tf import task
+
+    def with_wrong_bits(recipe, data, share, original=task.training_task):
+        def wrong(codes):
+            codes[list(owners), 0] ^= 1
+            return share(codes)
+
+        return original(recipe, data, wrong)
+
+    monkeypatch.setattr(task, "training_task", with_wrong_bits)
+
+
+@pytest.mark.parametrize(("owner", "name"), [(0, "face-0"), (-1, "new")])
+def test_a_dse_enrolment_that_would_lock_somebody_out_changes_nothing(
+    owner, name, faces, small, tmp_path, monkeypatch, caplog
+):
+    data = write_subjects(tmp_path / "data", "face", range(3), 10)
+    with monkeypatch.context() as patch:
+        unlearn(patch, 1)
+        run = revoca.train("dse", data, tmp_path / "run", shots="all", **{**small["dse"], "epochs": 4})
+    assert "rejects 'face-1' even on" in caplog.text
+    before = {path: path.read_bytes() for path in run.path.glob("[!.]*")}
+    unlearn(monkeypatch, 1, owner)  # face-1 is locked out already, and so stands in nobody's way
+    with pytest.raises(RevocaError, match=f"nothing was changed, because the new network rejects '{name}';"):
+        run.enroll("new", photos(faces / "face-9", *range(1, 11)))
+    assert before == {path: path.read_bytes() for path in run.path.glob("[!.]*")}
+
+
 def test_a_stranger_who_was_enrolled_and_revoked_does_not_block_the_next_enrolment(
     other_faces, small, tmp_path
 ):
-    data, fields = write_subjects(tmp_path / "data", "face", range(20), 4), {**small["dse"], "epochs": 0.01}
-    run = revoca.train("dse", data, tmp_path / "run", strangers=other_faces, **fields)
+    data = write_subjects(tmp_path / "data", "face", range(10), 10)
+    run = revoca.train("dse", data, tmp_path / "run", shots="all", strangers=other_faces, **small["dse"])
     for subject in ("face-100", "face-101"):
-        run.enroll(subject, other_faces / subject / "1.png")
+        run.enroll(subject, photos(other_faces / subject, *range(1, 11)))
         run.revoke(subject)
     assert run.calibrate().people == 28
 
@@ -234,5 +264,5 @@ def test_dse_refuses_before_training_an_enrolment_that_it_could_not_calibrate(ds
     dse.revoke(*dse.subjects()[3:])
     assert "--strangers" in refused("enroll", dse.path, "new", other_faces / "face-100" / "1.png")
     dse.revoke(everybody=True)
-    dse.enroll("new", other_faces / "face-100" / "1.png")
+    dse.enroll("new", list((other_faces / "face-100").iterdir()))
     assert dse.subjects() == ["new"]

@@ -5,6 +5,7 @@ import errno
 import itertools
 import json
 import os
+import random
 import shutil
 import signal
 import sqlite3
@@ -180,7 +181,7 @@ def finished(design, data, rows, trainer, strangers, far):
     with run.store.reading() as contents:
         system, calibration = run.loaded(contents).system, revoca.run.calibration_in(contents)
     rows = [row._replace(template=system.protector.enrol(None, t)) for row, t in zip(rows, data.tokens)]
-    return installing.Fitted(system, rows, calibration, None, {})
+    return installing.Fitted(system, rows, calibration, None, {}, [])
 
 installing.fit, installing.local_trainer = finished, lambda seed: None
 DISK = {"execute", "executemany", "write", "fsync", "replace", "link", "unlink"}
@@ -305,6 +306,15 @@ def test_a_run_that_trained_on_other_people_is_audited(fdfnet, other_knuckles):
     fdfnet.revoke(everybody=True)
     fdfnet.enroll("knuckle-100", other_knuckles / "knuckle-100" / "1.png")
     assert fdfnet.audit(other_knuckles).figures["false_accepts"] < 0.02
+
+
+@pytest.fixture(scope="session")
+def shared_draw():
+    return os.urandom(8)
+
+
+def test_the_shared_runs_of_these_tests_have_seeded_secrets(shared_draw):
+    assert shared_draw == random.Random("shared_draw" + os.environ.get("TEST_SEED", "")).randbytes(8)
 
 
 def test_secrets_come_from_the_operating_system_and_not_from_the_seed(knuckles, small, tmp_path, python):
