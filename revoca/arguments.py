@@ -106,6 +106,7 @@ def parser() -> argparse.ArgumentParser:
     add("--json", **as_json)
     add("--draw", metavar="DIR", help="write the photos with their boxes drawn")
     add("--crops", metavar="DIR", help="write upright crops of each finger's parts, ready to train on")
+    add("--subject", metavar="NAME", help="file all crops under this subject, whatever the photos' paths say")
     add("--labels", metavar="DIR", help="write a YOLO set to correct and train on")
 
     add = command("calibrate", "set the thresholds", "runs/faces --far 0.001 --strangers others")

@@ -75,11 +75,19 @@ def list_command(run: str, as_json: bool) -> None:
 
 
 def detect_command(
-    run: str, images: list[str], as_json: bool, draw: str | None, crops: str | None, labels: str | None
+    run: str,
+    images: list[str],
+    as_json: bool,
+    draw: str | None,
+    crops: str | None,
+    subject: str | None,
+    labels: str | None,
 ) -> bool:
     from revoca.detections import Detections
     from revoca_core.images import read_all
 
+    if subject is not None and not crops:
+        raise RevocaError("--subject names the folders of --crops; give both, or neither")
     opened = revoca.load(run)
     classes = opened.detector.classes
     for folder in filter(None, (draw, crops, labels)):
@@ -96,12 +104,12 @@ def detect_command(
         else:
             print(f"{image}: {len(rows)} boxes", *(f"  {a:<8} {b:.3f}  {c}" for a, b, c in rows), sep="\n")
     detections = Detections(images, found)
+    for failure in detections.write_crops(crops, subject) if crops else ():
+        log.warning("No crops from %s", failure)
     if labels:
         detections.write_labels(labels, classes)
     if draw:
         detections.write_drawings(draw)
-    for failure in detections.write_crops(crops) if crops else ():
-        log.warning("No crops from %s", failure)
     return not all(len(boxes) for boxes in found)
 
 

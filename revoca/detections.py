@@ -14,6 +14,7 @@ from revoca_core.datasets import flat_subject, is_visit
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
 from revoca_core.images import read_image
+from revoca_core.names import subject_name
 from revoca_core.samples import PARTS
 from roi_detector.boxes import Boxes
 from roi_detector.drawing import draw_boxes
@@ -41,29 +42,32 @@ class Detections:
         """A YOLO set, to be corrected and trained on."""
         write_yolo(folder, classes, ((name.name, image, boxes) for name, image, boxes in self._upright()))
 
-    def write_crops(self, folder: Place) -> list[str]:
-        """FOLDER/PART/SUBJECT/PHOTO.png. Each finger of a hand is a subject. Returns why photos gave none."""
+    def write_crops(self, folder: Place, subject: str | None = None) -> list[str]:
+        """FOLDER/PART/SUBJECT/PHOTO.png. Each finger of a hand is a subject. Returns why photos gave none.
+
+        Without a `subject`, each photo's path names its own.
+        """
         names = [photo.relative_to(self._root) for photo in self._photos]
+        owners = [self._subject(name) if subject is None else _folder_name(subject) for name in names]
         found = [group_fingers(boxes) for boxes in self._boxes]
         hands = places_for([len(fingers) for fingers in found if fingers] or [0]) > 1
         suffixes = [f"-finger{place + 1}" for place in range(PLACES)] if hands else [""]
-        subjects = sorted({self._subject(name) for name in names})
-        for part, subject, suffix in itertools.product(PARTS, subjects, suffixes):
-            if (taken := Path(folder, part, subject + suffix)).exists():  # it may be another person's
+        subjects = sorted(set(owners))
+        for part, owner, suffix in itertools.product(PARTS, subjects, suffixes):
+            if (taken := Path(folder, part, owner + suffix)).exists():  # it may be another person's
                 raise RevocaError(f"{taken}: exists already; give all of a subject's photos in one call")
         log.info("Filing the crops under the subjects %s", ", ".join(subjects))
         failures = []
-        for (name, image, _), fingers in zip(self._upright(), found, strict=True):
+        for (name, image, _), fingers, owner in zip(self._upright(), found, owners, strict=True):
             try:
                 placed = place_fingers(fingers) if hands else one_finger(fingers)
             except RevocaError as error:
                 failures.append(f"{name}: {error}")
                 continue
-            subject = self._subject(name)
-            photo = Path(*name.parts[1:] if subject == name.parts[0] else name.parts).with_suffix(".png")
+            photo = Path(*name.parts[1:] if owner == name.parts[0] else name.parts).with_suffix(".png")
             for suffix, finger in zip(suffixes, placed, strict=True):
                 for part, pixels in (cut_parts(image, finger, _CROP_SIZE) if finger else {}).items():
-                    _save(Image.fromarray(pixels), Path(folder, part, subject + suffix, photo))
+                    _save(Image.fromarray(pixels), Path(folder, part, owner + suffix, photo))
         return failures
 
     def _upright(self) -> Iterator[tuple[Path, Image.Image, Boxes]]:
@@ -75,8 +79,20 @@ class Detections:
         """As in a data set: the top folder, or the start of a flat name, or else the photos' own folder."""
         if len(name.parts) == 1 and (named := flat_subject(name.name).lstrip(".")):
             return named
-        folders = (*name.parent.parts[:1], *reversed(self._root.parts[1:]))
-        return next((folder for folder in folders if not is_visit(folder)), "subject")
+        home = self._root.joinpath(*name.parent.parts[:1])
+        if is_visit(home.name) or not home.name:  # a guess could make one subject of two people
+            raise RevocaError(
+                f"{home}: its name may be a visit's or a subject's; give one subject's photos at a time, "
+                "with --subject NAME"
+            )
+        return home.name
+
+
+def _folder_name(subject: str) -> str:
+    name = subject_name(subject)
+    if name.startswith(".") or Path(name).name != name:
+        raise RevocaError(f"--subject {name}: cannot name a folder; leave out slashes and a leading dot")
+    return name
 
 
 def _save(image: Image.Image, path: Path) -> None:

@@ -94,23 +94,43 @@ def test_ready_cropped_parts_train_and_verify(fusion, trained_detector, hands, s
         run.verify("hand-0-finger2", hands / "hand-0" / "1.png")
 
 
+def detected(folder, names):
+    pixels, boxes = draw_hand(0, 1)
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / name)
+    return Detections([folder / name for name in names], [boxes] * len(names))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["x/V1/1.png", "x/V2/1.png"],
+        ["x/visit 1/1.png"],
+        ["x/1.png", "x/2024-05-01 bob/1.png"],
+        ["x/day1/ada_1.png", "x/day2/bob_1.png"],
+    ],
+)
+def test_crops_in_folders_named_like_visits_need_their_subject_named(names, tmp_path):
+    detections, crops = detected(tmp_path, names), tmp_path / "crops"
+    for subject in (None, "../x", "a/b", ".a"):
+        with pytest.raises(RevocaError, match="--subject"):
+            detections.write_crops(crops, subject)
+    assert not crops.exists() and detections.write_crops(crops, "ada") == []
+    assert [s.subject for s in scan(crops).samples] == [f"ada-finger{n}" for n in (1, 2, 3, 4) for _ in names]
+
+
 @pytest.mark.parametrize(
     ("names", "people"),
     [
         (["ada/v1/1.png", "bob/v1/1.png"], 2),
         (["all/ada_1.png", "all/bob_1.png"], 2),
-        (["ada/v1/1.png", "ada/v2/1.png"], 1),
-        (["ada/visit 1/1.png"], 1),
         (["ada/IMG_1.png", "ada/WIN_20240101_12_00_00_Pro.png", "ada/20240102_120000.png"], 1),
         (["ada/1.png"], 1),
     ],
 )
 def test_crops_are_filed_under_their_own_subjects(names, people, tmp_path):
-    pixels, boxes = draw_hand(0, 1)
-    for name in names:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(tmp_path / name)
-    detections = Detections([tmp_path / name for name in names], [boxes] * len(names))
+    detections = detected(tmp_path, names)
     assert detections.write_crops(tmp_path / "crops") == []
     expected = [f"{subject}-finger{n}" for subject in ("ada", "bob")[:people] for n in (1, 2, 3, 4)]
     assert scan(tmp_path / "crops").subjects == expected
@@ -119,10 +139,7 @@ def test_crops_are_filed_under_their_own_subjects(names, people, tmp_path):
 
 
 def test_a_flat_name_that_looks_like_a_visit_is_still_a_subject(tmp_path):
-    pixels, boxes = draw_hand(0, 1)
-    for photo in (photos := [tmp_path / "V1_1.png", tmp_path / "V2_1.png"]):
-        Image.fromarray(pixels).save(photo)
-    Detections(photos, [boxes, boxes]).write_crops(tmp_path / "crops")
+    detected(tmp_path, ["V1_1.png", "V2_1.png"]).write_crops(tmp_path / "crops")
     assert scan(tmp_path / "crops").subjects == [f"V{s}-finger{n}" for s in (1, 2) for n in (1, 2, 3, 4)]
 
 
