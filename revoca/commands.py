@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import revoca
+from revoca.schemes import with_templates
 from revoca_core.errors import RevocaError
 from revoca_core.files import require_outside
 from revoca_core.folder import RunFolder
@@ -65,12 +66,12 @@ def _print_decision(decision: Decision, verdict: str, keys: Sequence[str], as_js
 def revoke_command(run: str, subjects: list[str], everybody: bool) -> None:
     if bool(subjects) == everybody:
         raise RevocaError("revoke takes either subjects or --all; give one of the two")
-    for name in RunFolder(run).revoke(subjects or None):
+    for name in with_templates(RunFolder(run)).revoke(subjects or None):
         print(f"Revoked {name}")
 
 
 def list_command(run: str, as_json: bool) -> None:
-    for name in RunFolder(run).subjects():
+    for name in with_templates(RunFolder(run)).subjects():
         print(json.dumps({"subject": name}) if as_json else name)
 
 

@@ -9,7 +9,7 @@ from revoca import installing
 from revoca.calibration import calibrate_by_folds, calibrate_on_strangers
 from revoca.locking import exclusive
 from revoca.run import Run, calibration_in
-from revoca.schemes import scheme_named
+from revoca.schemes import with_templates
 from revoca.sources import learnt_from, recall
 from revoca.strangers import Strangers
 from revoca_core.errors import RevocaError
@@ -23,7 +23,7 @@ def recalibrate(run: Run, far: float | None, folder: Place | None, search_rate: 
     for flag, rate in (("--far", far), ("--search-rate", search_rate)):
         if rate is not None and not 0 < rate < 0.5:
             raise RevocaError(f"{flag} is a fraction between 0 and 0.5, such as 0.001 for 0.1%; got {rate}")
-    scheme_named(run.store.folder.kind)
+    with_templates(run.store.folder)
     with exclusive(run.store):
         with run.store.reading() as contents:
             old = calibration_in(contents)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from revoca.reader import Picture, Reader, name_of
-from revoca.schemes import DETECTOR, scheme_named
+from revoca.schemes import DETECTOR, scheme_named, with_templates
 from revoca.system import System
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
@@ -96,7 +96,7 @@ class Run:
 
     def subjects(self) -> list[str]:
         """Who is enrolled, in order of enrolment."""
-        return self.store.folder.subjects()
+        return with_templates(self.store.folder).subjects()
 
     def enroll(self, subject: str, images: Picture | Iterable[Picture], *, replace: bool = False) -> None:
         """Makes the subject's template from one or more images. `replace` re-issues one that exists.
@@ -169,7 +169,7 @@ class Run:
 
     def revoke(self, *subjects: str, everybody: bool = False) -> list[str]:
         """Erases these subjects' templates, or everybody's, and returns the names."""
-        return self.store.folder.revoke(None if everybody else subjects)
+        return with_templates(self.store.folder).revoke(None if everybody else subjects)
 
     def calibrate(
         self,
@@ -239,7 +239,7 @@ class Run:
         """The model that `contents` has in force, read again only if it has changed."""
         loaded = self._loaded
         if loaded is None or loaded.fingerprint != contents.fingerprint:
-            scheme = scheme_named(self.store.folder.kind)
+            scheme = scheme_named(with_templates(self.store.folder).kind)
             recipe = scheme.recipes["fast"].updated(self.store.settings["fields"])
             layout = Layout(contents.state["layout"]["fingers"], tuple(contents.state["layout"]["parts"]))
             system = System.load(contents.file("model"), scheme, recipe, layout, self.store.token(b"", "run"))

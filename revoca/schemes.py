@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from revoca_core.errors import RevocaError
 
 if TYPE_CHECKING:
+    from revoca_core.folder import RunFolder
     from revoca_core.scheme import Scheme
 
 SCHEMES = {
@@ -17,9 +18,14 @@ SCHEMES = {
 DETECTOR = "roi"  # the kind of run that holds a detector and no templates
 
 
+def with_templates(run: RunFolder) -> RunFolder:
+    """Refuses a detector run."""
+    if run.kind == DETECTOR:
+        raise RevocaError(f"{run.path}: a detector run holds no templates; name a {' or '.join(SCHEMES)} run")
+    return run
+
+
 def scheme_named(name: str) -> Scheme:
-    if name == DETECTOR:
-        raise RevocaError("this is a detector run, which holds no templates; name a dse or fdfnet run")
     if name not in SCHEMES:
         raise RevocaError(f"no scheme is called {name!r}; choose from {', '.join([*SCHEMES, DETECTOR])}")
     scheme: Scheme = import_module(SCHEMES[name]).SCHEME

@@ -63,8 +63,8 @@ def test_an_existing_run_is_never_overwritten(fdfnet, knuckles, small, command, 
 
 def test_a_wrong_kind_of_run_is_named(fdfnet, trained_detector, data, refused):
     image = data / "knuckle-0" / "1.png"
-    assert "detector run" in refused("verify", trained_detector.path, "a", image)
-    assert "detector run" in refused("calibrate", trained_detector.path)
+    for name, *rest in (("verify", "a", image), ("calibrate",), ("list",), ("revoke", "--all")):
+        assert "detector run" in refused(name, trained_detector.path, *rest)
     assert "has no detector" in refused("detect", fdfnet.path, image)
     assert "not a run" in refused("list", data)
     header = fdfnet.path / "run.json"
