@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ import keras
 from keras import layers, ops
 
 from dse_tf.crops import Crops
+from dse_tf.sliding import slide
 from dse_tf.stochastic import Stochastic
 
 _POINTWISE = (layers.BatchNormalization, layers.ReLU, layers.Dropout, Stochastic)
@@ -69,9 +69,7 @@ class EveryCrop(keras.layers.Layer):
             elif isinstance(layer, layers.Flatten):
                 window = tuple(layer.input.shape[1:])
             elif isinstance(layer, layers.Dense) and window:
-                x = _dense_on_windows(
-                    x, ops.reshape(layer.kernel, (*window, layer.units)), step, rows, columns
-                )
+                x = slide(x, ops.reshape(layer.kernel, (*window, layer.units)), step, rows, columns)
                 x, window = _affine(layer, x), ()
             else:
                 x = layer(x)
@@ -94,23 +92,6 @@ class EveryCrop(keras.layers.Layer):
 def with_embedding(network: keras.Model) -> keras.Model:
     """The network with a second output, that of its layer named "embedding"."""
     return keras.Model(network.inputs[0], [network.outputs[0], network.get_layer("embedding").output])
-
-
-def _dense_on_windows(maps: Any, kernel: Any, step: int, rows: int, columns: int) -> Any:
-    """The first rows × columns outputs of a convolution whose kernel is dilated by `step`.
-
-    One row of the kernel at a time stays in the processor's cache, which halves the time.
-    """
-    height, width, channels, units = kernel.shape
-    across = ops.concatenate([maps[:, :, at : at + columns] for at in range(0, width * step, step)], axis=-1)
-    kernel = ops.reshape(kernel, (height, width * channels, units))
-    products = (
-        ops.matmul(
-            ops.reshape(across[:, row * step : row * step + rows], (-1, width * channels)), kernel[row]
-        )
-        for row in range(height)
-    )
-    return functools.reduce(ops.add, products)
 
 
 def _affine(layer: keras.Layer, x: Any) -> Any:

@@ -2,11 +2,14 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dse_tf.crops import Crops
 from dse_tf.every_crop import EveryCrop
 from dse_tf.networks import paper_network, slim_network
 from dse_tf.recipe import FAST, PAPER
+from dse_tf.sliding import slide
 from dse_tf.stochastic import Stochastic
 
 IMAGES = np.random.default_rng(0).normal(size=(2, 64, 64, 1)).astype(np.float32)
@@ -66,3 +69,15 @@ def test_shared_convolutions_give_the_results_of_one_crop_at_a_time(build):
     network.set_weights([w + rng.uniform(0, 0.1, w.shape) * (w.ndim == 1) for w in network.get_weights()])
     expected = [network(plain_crops(image)) for image in IMAGES]
     assert np.allclose(EveryCrop(network)(IMAGES)[..., :-1], expected, atol=1e-4)
+    assert np.allclose(EveryCrop(network)(IMAGES[:1])[..., :-1], expected[:1], atol=1e-4)
+
+
+@given(st.tuples(*[st.sampled_from([3, 4, 8])] * 2), st.integers(1, 3), st.integers(-1, 4), st.integers(0, 3))
+def test_a_sliding_dense_layer_is_a_sum_over_its_taps(taps, step, more_rows, more_columns):
+    rng, rows, columns = np.random.default_rng(0), 2 * step + more_rows, 2 * step + more_columns
+    maps = rng.normal(size=(2, rows + step * taps[0], columns + step * taps[1], 3)).astype(np.float32)
+    kernel = rng.normal(size=(*taps, 3, 5)).astype(np.float32)
+    expected = sum(
+        maps[:, y * step :, x * step :][:, :rows, :columns] @ kernel[y, x] for y, x in np.ndindex(taps)
+    )
+    assert np.allclose(slide(maps, kernel, step, rows, columns), expected.reshape(-1, 5), atol=1e-3)
