@@ -1,4 +1,4 @@
-"""Made-up training pictures: splices of two samples of one subject, and clutter that shows nobody."""
+"""Made-up training pictures: splices of two samples of one subject, borrowed light, and clutter of nobody."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from dse_tf.recipe import DseRecipe
+from dse_tf.relighting import Donors, relit
 
 _POOL = 512  # of masks, and of pictures of clutter
 
@@ -15,12 +16,13 @@ class Composites:
 
     def __init__(self, recipe: DseRecipe, images: np.ndarray, owners: np.ndarray, seed: int) -> None:
         self._images, self._owners = images, owners
-        self._shares = (recipe.spliced, recipe.clutter)
+        self._shares, self._relit = (recipe.spliced, recipe.clutter), recipe.relit
         self._by_owner, self._counts = np.argsort(owners, kind="stable"), np.bincount(owners)
         self._starts = np.cumsum(self._counts) - self._counts
         rng = np.random.default_rng(seed)
         self._masks = _halves(images.shape[1:], rng)
         self._clutter = np.stack([_clutter(images[rng.integers(len(images))], rng) for _ in range(_POOL)])
+        self._donors = Donors(images, owners, rng)
 
     def __call__(self, samples: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The float32 pictures that stand for these samples, and whom each shows."""
@@ -28,11 +30,20 @@ class Composites:
         kinds = np.searchsorted(np.cumsum(self._shares), rng.random(len(samples)), "right")
         spliced, cluttered = kinds == 0, kinds == 1
 
-        others = self._by_owner[self._starts[owners] + rng.integers(self._counts[owners])][spliced]
+        others = self._partners(samples, rng)[spliced]
         pixels[spliced] += (self._images[others] - pixels[spliced]) * rng.choice(self._masks, len(others))
         pixels[cluttered] = rng.choice(self._clutter, cluttered.sum())
         owners[cluttered] = len(self._counts)
+
+        lit = rng.random(len(samples)) < self._relit
+        donors = self._donors(samples[lit], rng)
+        pixels[lit] = relit(pixels[lit], self._images[donors], self._images[self._partners(donors, rng)], rng)
         return pixels, owners
+
+    def _partners(self, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """For each sample, any sample of its subject."""
+        owners = self._owners[samples]
+        return self._by_owner[self._starts[owners] + rng.integers(self._counts[owners])]
 
 
 def _halves(size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:

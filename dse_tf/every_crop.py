@@ -19,9 +19,9 @@ _POINTWISE = (layers.BatchNormalization, layers.ReLU, layers.Dropout, Stochastic
 class EveryCrop(keras.layers.Layer):
     """From images, (batch, height, width, 1), to each crop's logits and confidence, (batch, crops, bits + 1).
 
-    The confidence is how far the crop's embedding reaches towards the nearest centre of `cosines`, or 1
-    without them. Unlike the bare cosine it changes little with the number of subjects, which calibration
-    relies on.
+    The confidence is the embedding's size times the square of its cosine with the nearest centre of
+    `cosines`, or 1 without them. The cosine tells strangers from subjects. The size keeps the confidence from
+    changing much with the number of subjects, which calibration relies on.
 
     Crops overlap, so unpadded convolutions and 2×2 max poolings run once on the whole image: each pooling
     keeps all its phases and doubles the dilation of what follows, and the first dense layer slides over
@@ -50,8 +50,9 @@ class EveryCrop(keras.layers.Layer):
         if self.cosines is None:
             confidence = ops.ones_like(logits[:, :1])
         else:
+            nearest = ops.relu(ops.max(self.cosines(embedding), axis=-1, keepdims=True))
             size = ops.sqrt(ops.mean(embedding * embedding, axis=-1, keepdims=True))
-            confidence = ops.max(self.cosines(embedding), axis=-1, keepdims=True) * size
+            confidence = nearest * nearest * size
         vectors = ops.concatenate([logits, confidence], axis=-1)
         return ops.reshape(vectors, (-1, 2 * rows * columns, vectors.shape[-1]))
 

@@ -53,7 +53,7 @@ class HashGallery:
         return totals.reshape(len(matches), -1)[:, 1:].astype(np.float32)
 
     def mean_confidence(self, matches: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-        return self.count(matches, np.maximum(confidence, 0)) / np.float32(matches.shape[1])
+        return self.count(matches, confidence) / np.float32(matches.shape[1])
 
     def _find(self, hashes: Iterable[bytes]) -> np.ndarray:
         return np.array([self._columns.get(digest, -1) for digest in hashes], np.int64)

@@ -19,17 +19,19 @@ class DseRecipe(SchemeRecipe):
     stddev: float  # of η in the stochastic layers
     # The margin loss acts on the network's layer named "embedding", and gives each crop its confidence.
     margin_weight: float = 0.0
-    margin_scale: float = 16.0
-    margin: float = 0.35
+    margin_scale: float = 8.0
+    margin: float = 0.5
     nobody: float = 0.4  # the cosine of the margin loss's class for pictures of nobody
     # Shares of the examples that `dse_tf.composites` replaces.
     spliced: float = 0.0
     clutter: float = 0.0
+    relit: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("bits", self.bits >= 128, "128 or more, or the code could be guessed from its hash")
         self.require("crop", 0 < self.crop <= min(self.size), "at most the image's size")
+        self.require("relit", 0 <= self.relit <= 1, "a share from 0 to 1")
         shares = (self.spliced, self.clutter)
         self.require(
             "spliced", min(shares) >= 0 and sum(shares) < 1, "a share that, with clutter, stays below 1"
@@ -59,22 +61,23 @@ FAST = PAPER.updated(
     {
         "network": Named("dse_tf.networks:slim_network"),
         "filters": (16, 32, 64),
-        "units": (512, 512),
+        "units": (256, 512),
         "stddev": 0.3,
-        "dropout": 0.2,
-        "margin_weight": 0.1,
+        "dropout": 0.05,
+        "margin_weight": 0.4,
         "epochs": 4,
         "min_epoch": 16_000,
         "batch_size": 128,
-        "learning_rate": 4e-3,
-        "weight_decay": 0.05,
-        "rotation": 8,
-        "scale": 0.08,
-        "warp": 1.5,
+        "learning_rate": 8e-3,
+        "weight_decay": 0.4,
+        "rotation": 4,
+        "scale": 0.04,
+        "warp": 0.7,
         "gain": 0.6,
         "noise": 0.8,
         "spliced": 0.3,
         "clutter": 0.03,
+        "relit": 0.5,
         "calibrate": True,
         "folds": 3,
     }

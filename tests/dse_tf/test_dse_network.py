@@ -4,13 +4,15 @@ import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics.pairwise import cosine_similarity
 
 from dse_tf.crops import Crops
-from dse_tf.every_crop import EveryCrop
+from dse_tf.every_crop import EveryCrop, with_embedding
 from dse_tf.networks import paper_network, slim_network
 from dse_tf.recipe import FAST, PAPER
 from dse_tf.sliding import slide
 from dse_tf.stochastic import Stochastic
+from revoca_core.margin import Cosines
 
 IMAGES = np.random.default_rng(0).normal(size=(2, 64, 64, 1)).astype(np.float32)
 
@@ -64,6 +66,7 @@ def padded_network(recipe):
 
 @pytest.mark.parametrize("build", [paper_network, slim_network, padded_network])
 def test_shared_convolutions_give_the_results_of_one_crop_at_a_time(build):
+    keras.utils.set_random_seed(0)
     network = build((PAPER if build is paper_network else FAST).updated({"units": (32, 32)}))
     rng = np.random.default_rng(0)
     network.set_weights([w + rng.uniform(0, 0.1, w.shape) * (w.ndim == 1) for w in network.get_weights()])
@@ -81,3 +84,14 @@ def test_a_sliding_dense_layer_is_a_sum_over_its_taps(taps, step, more_rows, mor
         maps[:, y * step :, x * step :][:, :rows, :columns] @ kernel[y, x] for y, x in np.ndindex(taps)
     )
     assert np.allclose(slide(maps, kernel, step, rows, columns), expected.reshape(-1, 5), atol=1e-3)
+
+
+def test_a_crops_confidence_is_its_size_times_its_squared_cosine():
+    keras.utils.set_random_seed(0)
+    network, cosines = slim_network(FAST), Cosines(3)
+    found = EveryCrop(network, cosines)(IMAGES[:1])[0, :, -1]
+    embeddings = with_embedding(network)(plain_crops(IMAGES[0]))[1].numpy()
+    nearest = cosine_similarity(embeddings, cosines.centres.numpy().T).max(axis=1, initial=0)
+    assert found.numpy() == pytest.approx(
+        nearest**2 * np.mean(embeddings**2, axis=1) ** 0.5, rel=0.01, abs=1e-12
+    )

@@ -10,6 +10,7 @@ from dse_tf.composites import Composites
 from dse_tf.conditions import Scenarios
 from dse_tf.protector import CodeProtector, code_of
 from dse_tf.recipe import FAST
+from dse_tf.relighting import Donors, relit
 from dse_tf.sha256 import sha256
 
 TOKENS = [b"a", b"b", b"c"]
@@ -44,9 +45,27 @@ def test_splices_stay_within_a_subject_and_clutter_belongs_to_nobody():
     owners = np.array([1, 0, 1, 0])
     images = np.broadcast_to(np.uint8([200, 10, 220, 30])[:, None, None], (4, 64, 64))
     samples = np.arange(400) % 4
-    composites = Composites(FAST.updated({"spliced": 0.5, "clutter": 0.25}), images, owners, 0)
+    composites = Composites(FAST.updated({"spliced": 0.5, "clutter": 0.25, "relit": 0}), images, owners, 0)
     pixels, labels = composites(samples, np.random.default_rng(0))
     assert np.mean(labels == 2) == pytest.approx(0.25, abs=0.06)
     assert np.array_equal(labels[labels < 2], owners[samples][labels < 2])
     assert pixels[labels == 0].max() <= 30 and pixels[labels == 1].min() >= 200
     assert np.ptp(pixels[labels == 0], axis=(1, 2)).max() == 20
+
+
+def test_a_donor_is_somebody_else_in_the_same_light():
+    rng, ramp = np.random.default_rng(0), np.tile(np.linspace(20, 200, 64), (64, 1))
+    samples = np.arange(40)  # 20 subjects, each lit from the right and from the left
+    images = (np.stack([ramp, ramp[:, ::-1]] * 20) + rng.uniform(0, 50, (40, 64, 64))).astype(np.uint8)
+    donors = Donors(images, samples // 2, rng)(samples, rng)
+    assert np.all(donors // 2 != samples // 2) and np.array_equal(donors % 2, samples % 2)
+
+
+def test_a_picture_is_relit_part_of_the_way_and_never_clipped():
+    pixels = np.float32([[[92, 92, 92]], [[92, 255, 92]]] * 50)
+    before, after = (np.tile(np.uint8(levels), (100, 1, 1)) for levels in ([72, 12, 32], [72, 32, 12]))
+    changed = relit(pixels, before, after, np.random.default_rng(0))[:, 0]
+    same, doubled, halved = (changed[::2].T + 8) / 100
+    assert same == pytest.approx(1) and doubled * halved == pytest.approx(1)
+    assert doubled.min() >= 2**0.4 and doubled.max() <= 2
+    assert changed[1::2, 1] == pytest.approx(255) and changed[1::2, 0].max() < 92
