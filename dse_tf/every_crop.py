@@ -19,7 +19,7 @@ _POINTWISE = (layers.BatchNormalization, layers.ReLU, layers.Dropout, Stochastic
 class EveryCrop(keras.layers.Layer):
     """From images, (batch, height, width, 1), to each crop's logits and confidence, (batch, crops, bits + 1).
 
-    The confidence is the embedding's size times the square of its cosine with the nearest centre of
+    The confidence is the embedding's size times the fourth power of its cosine with the nearest centre of
     `cosines`, or 1 without them. The cosine tells strangers from subjects. The size keeps the confidence from
     changing much with the number of subjects, which calibration relies on.
 
@@ -52,7 +52,7 @@ class EveryCrop(keras.layers.Layer):
         else:
             nearest = ops.relu(ops.max(self.cosines(embedding), axis=-1, keepdims=True))
             size = ops.sqrt(ops.mean(embedding * embedding, axis=-1, keepdims=True))
-            confidence = nearest * nearest * size
+            confidence = ops.square(nearest * nearest) * size
         vectors = ops.concatenate([logits, confidence], axis=-1)
         return ops.reshape(vectors, (-1, 2 * rows * columns, vectors.shape[-1]))
 

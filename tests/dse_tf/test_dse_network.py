@@ -86,12 +86,12 @@ def test_a_sliding_dense_layer_is_a_sum_over_its_taps(taps, step, more_rows, mor
     assert np.allclose(slide(maps, kernel, step, rows, columns), expected.reshape(-1, 5), atol=1e-3)
 
 
-def test_a_crops_confidence_is_its_size_times_its_squared_cosine():
+def test_a_crops_confidence_is_its_size_times_the_fourth_power_of_its_cosine():
     keras.utils.set_random_seed(0)
     network, cosines = slim_network(FAST), Cosines(3)
     found = EveryCrop(network, cosines)(IMAGES[:1])[0, :, -1]
     embeddings = with_embedding(network)(plain_crops(IMAGES[0]))[1].numpy()
     nearest = cosine_similarity(embeddings, cosines.centres.numpy().T).max(axis=1, initial=0)
     assert found.numpy() == pytest.approx(
-        nearest**2 * np.mean(embeddings**2, axis=1) ** 0.5, rel=0.01, abs=1e-12
+        nearest**4 * np.mean(embeddings**2, axis=1) ** 0.5, rel=0.01, abs=1e-12
     )
