@@ -20,17 +20,17 @@ class Donors:
     """
 
     def __init__(self, images: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> None:
-        self._images, self._owners = images, owners
-        self._donors = rng.permutation(len(images))[:_MOST_DONORS]
-        self._looks = _looks(images[self._donors])
+        pool = rng.permutation(len(images))[:_MOST_DONORS]
+        looks, count = _looks(images[pool]), min(_NEAREST, len(pool))
+        self._nearest = np.empty((len(images), count), int)
+        for start in range(0, len(images), _MOST_DONORS):
+            some = slice(start, start + _MOST_DONORS)
+            alike = np.where(owners[some, None] == owners[pool], -np.inf, _looks(images[some]) @ looks.T)
+            self._nearest[some] = pool[np.argpartition(alike, -count, axis=1)[:, -count:]]
 
     def __call__(self, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """For each sample, one of the most alike among other subjects' samples."""
-        alike = _looks(self._images[samples]) @ self._looks.T
-        alike[self._owners[samples, None] == self._owners[self._donors]] = -np.inf
-        count = min(_NEAREST, len(self._donors))
-        nearest = np.argpartition(alike, -count, axis=1)[:, -count:]
-        return self._donors[nearest[np.arange(len(samples)), rng.integers(count, size=len(samples))]]
+        return self._nearest[samples, rng.integers(self._nearest.shape[1], size=len(samples))]
 
 
 def relit(pixels: np.ndarray, before: np.ndarray, after: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -46,6 +46,6 @@ def _looks(images: np.ndarray) -> np.ndarray:
     small = [
         cv2.resize(np.log(a + np.float32(_GLOW)), _THUMBNAIL, interpolation=cv2.INTER_AREA) for a in images
     ]
-    looks = np.array(small, np.float32).reshape(len(images), _THUMBNAIL[0] * _THUMBNAIL[1])
+    looks = np.reshape(small, (len(images), -1))
     looks -= looks.mean(axis=1, keepdims=True)
     return looks / (np.linalg.norm(looks, axis=1, keepdims=True) + 1e-6)
