@@ -68,11 +68,13 @@ def dse(runs: Runs) -> Iterator[str]:
     ours = digests(paper.encoder(checked)[..., :-1].reshape(200 * 162, -1))
     theirs = [digest for chunk in checked.chunks(20) for digest in plain(162, chunk)]
     same = sum(map(bytes.__eq__, ours, theirs))
+    scores = [gallery.count(gallery.find(hashes).reshape(200, 162)) for hashes in (ours, theirs)]
+    alike = np.equal(*scores).all(axis=1).sum()
 
     fast, door, many = probes(runs.dse, 400)
     served = exported(runs.dse)
     works = {
-        f"DSE `paper` (the baseline's digest for {same:,} of {len(ours):,} crops)": (
+        f"DSE `paper` (equal digests: {same:,} of {len(ours):,}; equal scores: {alike} of 200 faces)": (
             48,
             lambda: gallery.score(paper.encoder(samples)),
         ),

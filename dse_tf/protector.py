@@ -18,7 +18,7 @@ def code_of(token: bytes, bits: int) -> np.ndarray:
 
 
 def digests(logits: np.ndarray) -> list[bytes]:
-    """The hash of each row's bits, packed with the first bit highest. logits: (rows, bits)."""
+    """The hash of each row's bits, packed with the first bit highest. logits: (..., bits)."""
     packed = np.packbits(logits > 0, axis=-1)
     codes = packed.view(f"V{packed.shape[-1]}").ravel().tolist()
     hashed = {code: hashlib.sha256(code).digest() for code in set(codes)}
@@ -37,13 +37,13 @@ class HashGallery:
 
     def score_remotely(self, ask: Ask, present: np.ndarray) -> np.ndarray:
         reply = ask(np.flatnonzero(present), {})
-        found = self._find(bytes.fromhex(digest) for digest in reply["digests"].ravel())
+        found = self.find(bytes.fromhex(digest) for digest in reply["digests"].ravel())
         return self.mean_confidence(found.reshape(reply["digests"].shape), reply["confidence"])
 
     def matches(self, vectors: np.ndarray) -> np.ndarray:
         """(probes, crops): the column of the template that each crop hashes to, or -1."""
         logits = vectors[:, 0, :, :-1]
-        return self._find(digests(logits.reshape(-1, logits.shape[-1]))).reshape(logits.shape[:2])
+        return self.find(digests(logits)).reshape(logits.shape[:2])
 
     def count(self, matches: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """(probes, subjects): how many crops match each template, or the sum of their weights."""
@@ -55,7 +55,8 @@ class HashGallery:
     def mean_confidence(self, matches: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         return self.count(matches, confidence) / np.float32(matches.shape[1])
 
-    def _find(self, hashes: Iterable[bytes]) -> np.ndarray:
+    def find(self, hashes: Iterable[bytes]) -> np.ndarray:
+        """The column of each hash's template, or -1."""
         return np.array([self._columns.get(digest, -1) for digest in hashes], np.int64)
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import threading
+from collections.abc import Iterator
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from revoca_core.quiet import silenced
 from revoca_core.samples import Samples
+from revoca_core.threads import in_shares
 
 _IMAGES_WORTH_A_THREAD = 4
 
@@ -33,26 +35,30 @@ class Encoder:
 
     def images(self, pixels: np.ndarray) -> np.ndarray:
         """From (images, height, width) uint8 to (images, ...) float32."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = min(cores, len(pixels) // _IMAGES_WORTH_A_THREAD)
-        if threads <= 1:
-            return self._run(pixels)
-        from concurrent.futures import ThreadPoolExecutor
+        with self._interpreter() as interpreter:
+            shape = interpreter.get_output_details()[0]["shape"][1:]
+        vectors = np.empty((len(pixels), *shape), np.float32)
+        in_shares(
+            lambda share: self._fill(vectors[share], pixels[share]), len(pixels), _IMAGES_WORTH_A_THREAD
+        )
+        return vectors
 
-        with ThreadPoolExecutor(threads) as pool:
-            return np.concatenate(list(pool.map(self._run, np.array_split(pixels, threads))))
+    def _fill(self, vectors: np.ndarray, pixels: np.ndarray) -> None:
+        with self._interpreter() as interpreter:
+            (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
+            # These give views of the interpreter's own memory, which must not outlive a statement.
+            inputs, outputs = interpreter.tensor(source["index"]), interpreter.tensor(result["index"])
+            for index, image in enumerate(pixels):
+                inputs()[0, ..., 0] = image
+                interpreter.invoke()
+                vectors[index] = outputs()[0]
 
-    def _run(self, pixels: np.ndarray) -> np.ndarray:
+    @contextlib.contextmanager
+    def _interpreter(self) -> Iterator[Interpreter]:
         with self._lock:
             interpreter = self._idle.pop() if self._idle else self._start()
-        (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
-        vectors = np.empty((len(pixels), *result["shape"][1:]), np.float32)
-        for index, image in enumerate(pixels.astype(np.float32)[:, None, ..., None]):
-            interpreter.set_tensor(source["index"], image)
-            interpreter.invoke()
-            vectors[index] = interpreter.get_tensor(result["index"])[0]
+        yield interpreter
         self._idle.append(interpreter)
-        return vectors
 
     def _start(self) -> Interpreter:
         with silenced():

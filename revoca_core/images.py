@@ -14,6 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from revoca_core.errors import RevocaError
+from revoca_core.threads import cores
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray
 
@@ -104,7 +105,7 @@ def read_all(read: Callable[[_Item], _Result], sources: Iterable[_Item]) -> list
         return [read(items[0])]
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(min(cores(), 8)) as pool:
         outcomes = list(pool.map(attempt, items))
     errors = [str(outcome) for outcome in outcomes if isinstance(outcome, RevocaError)]
     if errors:
