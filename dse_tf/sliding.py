@@ -22,9 +22,8 @@ def slide(maps: Any, kernel: Any, step: int, rows: int, columns: int) -> Any:
         taps % _TAPS == 0 and 2 * step <= outputs <= (len(_POINTS) - _TAPS + 1) * step
         for taps, outputs in zip(kernel.shape, (rows, columns), strict=False)
     )
-    single = (
-        maps.shape[0] == 2
-    )  # an image and its mirror, as for LiteRT, which transforms the kernel only once
+    # One image and its mirror are what LiteRT is given, and only there is the kernel transformed just once.
+    single = maps.shape[0] == 2
     return (_by_winograd if suits and single else _by_rows)(maps, kernel, step, rows, columns)
 
 
