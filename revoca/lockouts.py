@@ -26,9 +26,3 @@ def locked_out(
         return any(score > 0 and score >= threshold for score in scores)
 
     return [row.subject for owner, row in enumerate(rows) if not gets_in(owner)]
-
-
-def some_of(subjects: Sequence[str]) -> str:
-    """The first few names, for a message."""
-    rest = f" and {len(subjects) - 5} more" if len(subjects) > 5 else ""
-    return ", ".join(map(repr, subjects[:5])) + rest

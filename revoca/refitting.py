@@ -13,13 +13,13 @@ from revoca import installing
 from revoca.calibration import foresee
 from revoca.history import write_history
 from revoca.locking import exclusive
-from revoca.lockouts import locked_out, some_of
+from revoca.lockouts import locked_out
 from revoca.reader import Picture, Reader
 from revoca.run import Run, calibration_in
 from revoca.sources import learnt_from, recall, remember
 from revoca.strangers import Strangers
 from revoca_core.datasets import Sample
-from revoca_core.errors import RevocaError
+from revoca_core.errors import RevocaError, some_of
 from revoca_core.samples import WHOLE
 from revoca_core.store import Row
 from revoca_core.thresholds import require_support
@@ -59,10 +59,11 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool) ->
             # Whoever the model in force turns away too must not block every enrolment.
             known = dataclasses.replace(data, tokens=[store.token(row.nonce) for row in kept])
             already = set(locked_out(loaded.system, known, kept, old))
-            if lost := [name for name in fitted.locked_out if name not in already]:
+            if lost := [repr(name) for name in fitted.locked_out if name not in already]:
                 raise RevocaError(
-                    f"nothing was changed, because the new network rejects {some_of(lost)}; enrol again with "
-                    "more photos, of somebody who is not enrolled yet, or train a new run with more --epochs"
+                    f"nothing was changed, because the new network rejects {some_of(lost, 5)}; enrol again "
+                    "with more photos, of somebody who is not enrolled yet, or train a new run with more "
+                    "--epochs"
                 )
         if old and fitted.calibration:
             calibration = dataclasses.replace(fitted.calibration, search_rate=old.search_rate)

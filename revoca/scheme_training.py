@@ -13,7 +13,6 @@ from typing import Any
 from revoca import installing
 from revoca.history import write_history
 from revoca.job import Job
-from revoca.lockouts import some_of
 from revoca.protocol import split_for
 from revoca.reader import Reader, photo_layout
 from revoca.run import load
@@ -22,7 +21,7 @@ from revoca.strangers import Strangers
 from revoca.system import Design
 from revoca_core import devices
 from revoca_core.checkpoints import Checkpoints
-from revoca_core.errors import RevocaError
+from revoca_core.errors import RevocaError, some_of
 from revoca_core.files import Place
 from revoca_core.images import check_images
 from revoca_core.samples import WHOLE, Layout
@@ -76,7 +75,7 @@ def train_scheme(
         if fitted.locked_out:
             log.warning(
                 "The network rejects %s even on their enrolment photos; train again with more --epochs",
-                some_of(fitted.locked_out),
+                some_of([repr(name) for name in fitted.locked_out], 5),
             )
         write_history(store.path, fitted.history)
         with store.writing(first=True) as contents:

@@ -10,3 +10,8 @@ class TamperedError(RevocaError):
 
     def __str__(self) -> str:
         return f"{self.args[0]} is damaged or was changed, so nobody is accepted on it; restore or replace it"
+
+
+def some_of(items: list[str], shown: int) -> str:
+    """The first few items and how many more there are, for a message."""
+    return ", ".join(items[:shown]) + (f" and {len(items) - shown} more" if len(items) > shown else "")

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from revoca_core.datasets import Dataset, Sample
-from revoca_core.errors import RevocaError
+from revoca_core.errors import RevocaError, some_of
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,8 @@ class Split:
         """This split, if its files are still as they were. `remedy` is what a user can do otherwise."""
         pairs = zip(self.dataset.samples, self.digests, strict=True)
         if changed := [sample.key for sample, digest in pairs if not sample.holds(digest)]:
-            more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
             raise RevocaError(
-                f"{self.dataset.root}: the data has changed since training ({', '.join(changed[:3])}{more}); "
+                f"{self.dataset.root}: the data has changed since training ({some_of(changed, 3)}); "
                 f"put it back, or {remedy}"
             )
         return self
