@@ -72,7 +72,7 @@ def photos_needed(folder: Path, counts: list[int], steps: int) -> None:
     for count in counts:
         few = dataclasses.replace(full, train=tuple(full.train[index] for index in order[:count]))
         short = dataclasses.replace(recipe, epochs=steps * recipe.batch_size / len(few.train))
-        results = evaluate_detector(Detector(fit_detector([few], short, Trainer(seed=0))), [few])
+        results = evaluate_detector(fit_detector([few], short, Trainer(seed=0)).detector(), [few])
         print(f"| {len(few.train)} | {results['major'].ap50:.1%} | {results['minor'].ap50:.1%} |", flush=True)
 
 

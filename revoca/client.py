@@ -4,25 +4,18 @@ from __future__ import annotations
 
 import base64
 import io
-import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import requests
 from PIL import Image
 from requests.utils import get_auth_from_url, urldefragauth
 
-from revoca_core.arrays import load_arrays
 from revoca_core.errors import RevocaError
 from revoca_core.samples import Samples
 from revoca_core.scheme import Gallery
-
-if TYPE_CHECKING:
-    from roi_detector.detector import Detector
-    from roi_detector.recipe import DetectorRecipe
 
 DETECTOR_MODEL = "detector"  # an encoder is served under its scheme's name
 
@@ -85,28 +78,10 @@ class Client:
             [score(*sample) for sample in zip(samples.pixels, samples.present, strict=True)]
         )
 
-    def detector(self, model: bytes, fingerprint: str) -> Detector:
-        """A detector that runs on the server. Only the settings of `model` are read."""
-        from roi_detector.detector import Detector
-        from roi_detector.recipe import DetectorRecipe
-
-        config = json.loads(load_arrays(model)[0].tobytes())["config"]
-        recipe = DetectorRecipe().updated(config["settings"])
-        return Detector(_RemoteLocator(self, fingerprint, tuple(config["classes"]), recipe))
-
-
-@dataclass
-class _RemoteLocator:
-    client: Client
-    fingerprint: str
-    classes: tuple[str, ...]
-    recipe: DetectorRecipe
-
-    def locate(self, images: np.ndarray) -> Mapping[str, Any]:
-        return self.client.predict(DETECTOR_MODEL, self.fingerprint, list(images), {})
-
-    def propose(self, images: np.ndarray) -> Mapping[str, Any]:
-        raise RevocaError("an export returns detections, not proposals; load the run without a server")
+    def locate(self, fingerprint: str, image: np.ndarray) -> list[np.ndarray]:
+        """`FasterRCNN.locate`, on the server."""
+        found = self.predict(DETECTOR_MODEL, fingerprint, list(image), {})
+        return [found[name][0] for name in ("boxes", "scores", "classes")]
 
 
 def _png(image: np.ndarray) -> str:

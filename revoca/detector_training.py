@@ -25,12 +25,12 @@ def train_detector(job: Job, files: Sequence[Place], recipe: DetectorRecipe) -> 
         logging.getLogger("revoca").info("%s", labelled.summary())
     check_images(photo.path for labelled in sets for photo in (*labelled.train, *labelled.held_out))
     trainer, digests = job.trainer(), yolo_digests(sets)
-    from revoca_core.models import dump_model
     from roi_detector.fit import fit_detector
+    from roi_detector.stored import dump_detector
 
     def work(store: Store, checkpoints: Checkpoints) -> None:
         trainer.checkpoints, begun = checkpoints, time.monotonic()
-        model = dump_model(fit_detector(sets, recipe, trainer))
+        model = dump_detector(fit_detector(sets, recipe, trainer))
         write_history(store.path, history_of(trainer, {"training": time.monotonic() - begun}))
         used = dict(zip((str(Path(file).absolute()) for file in files), digests, strict=True))
         with store.writing(first=True) as contents:

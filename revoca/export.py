@@ -18,7 +18,7 @@ from revoca.schemes import DETECTOR, SCHEMES
 from revoca.system import System
 from revoca.warm_up import write_warm_up
 from revoca_core.files import require_outside, write_whole
-from roi_detector.loading import load_detector
+from roi_detector.stored import load_network
 
 Outputs = dict[str, tf.Tensor]
 
@@ -75,25 +75,24 @@ def _encoder(system: System) -> _Servable:
 
 
 def _detector(data: bytes) -> _Servable:
-    model: keras.Model = load_detector(data).model
+    model = load_network(data)
 
-    def from_encoded(images: tf.Tensor) -> Outputs:
-        def locate(encoded: tf.Tensor) -> Outputs:
-            return {
-                name: value[0] for name, value in model.locate(graph_images.decode(encoded)[None]).items()
-            }
+    def locate(image: tf.Tensor) -> Outputs:
+        working = graph_images.at_nearest_shape(image, model.recipe.shapes)
+        boxes, scores, classes = model.locate(working[None])
+        scale = tf.cast(tf.gather(tf.shape(image) / tf.shape(working), [1, 0, 1, 0]), tf.float32)
+        labels = tf.gather(model.classes, classes)
+        return {"boxes": boxes * scale, "scores": scores, "classes": classes, "labels": labels}
 
-        types = {"boxes": tf.float32, "scores": tf.float32, "classes": tf.int32}
-        return dict(tf.map_fn(locate, images, fn_output_signature=types))
-
-    def labelled(found: Outputs) -> Outputs:
-        return {**found, "labels": tf.gather(model.classes, found["classes"])}
+    def each(function: Callable[[tf.Tensor], Outputs], images: tf.Tensor) -> Outputs:
+        types = {"boxes": tf.float32, "scores": tf.float32, "classes": tf.int32, "labels": tf.string}
+        return dict(tf.map_fn(function, images, fn_output_signature=types))
 
     return _Servable(
         DETECTOR_MODEL,
         model,
-        lambda pixels: labelled(model.locate(graph_images.colour(pixels))),
-        lambda x: labelled(from_encoded(x)),
+        lambda pixels: each(locate, graph_images.colour(pixels)),
+        lambda images: each(lambda encoded: locate(graph_images.decode(encoded)), images),
         {},
         1,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
@@ -66,6 +66,13 @@ def grey_at(pixels: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
     grey = _by_channels(pixels, lambda grey: tf.cast(grey, tf.float32), weighted, 1)
     fits = tf.reduce_all(tf.shape(grey)[1:3] == size)
     return tf.ensure_shape(tf.cond(fits, lambda: grey, lambda: resized(grey)), (None, *size, 1))
+
+
+def at_nearest_shape(image: tf.Tensor, shapes: Sequence[tuple[int, int]]) -> tf.Tensor:
+    """A (height, width, 3) uint8 image at that of `shapes` which is nearest in aspect ratio."""
+    sides = tf.math.log(tf.constant(shapes, tf.float64) / tf.cast(tf.shape(image)[:2], tf.float64))
+    shape = tf.gather(shapes, tf.argmin(tf.abs(sides[:, 0] - sides[:, 1])))
+    return tf.saturate_cast(tf.image.resize(image, shape, "bicubic", antialias=True) + 0.5, tf.uint8)
 
 
 def _by_channels(pixels: tf.Tensor, of_grey: _Step, of_colour: _Step, result: int) -> tf.Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,7 +61,8 @@ class Loaded:
     @cached_property
     def reader(self) -> Reader:
         design = self.system.design
-        return Reader(design.layout, design.recipe, _detector(design.detector, self.client, self.fingerprint))
+        detector = _detector(design.detector, self.client, self.fingerprint) if design.detector else None
+        return Reader(design.layout, design.recipe, detector)
 
     def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
         if self.client is None:
@@ -211,16 +212,14 @@ class Run:
         """The detector of a detector run, or of a run that was trained on uncropped photos."""
         with self.store.reading() as contents:
             fingerprint = contents.fingerprint
-        detector = _detector(self.detector_model(), self._client, fingerprint)
-        assert detector is not None
-        return detector
+        return _detector(self.detector_model(), self._client, fingerprint)
 
     def keras_model(self) -> keras.Model:
         """The encoder, from pixels to vectors, or a detector run's Faster R-CNN. Its weights are secret."""
         if self.store.folder.kind == DETECTOR:
-            from roi_detector.loading import load_detector
+            from roi_detector.stored import load_network
 
-            return load_detector(self.detector_model()).model
+            return load_network(self.detector_model())
         with self.store.reading() as contents:
             system = self.loaded(contents).system
         return system.model()
@@ -275,11 +274,7 @@ def _calibration(contents: Contents) -> Calibration:
     raise RevocaError("the run has no thresholds, so it accepts nobody; run `revoca calibrate RUN`")
 
 
-def _detector(model: bytes, client: Client | None, fingerprint: str) -> Detector | None:
-    if not model:
-        return None
-    if client:
-        return client.detector(model, fingerprint)
-    from roi_detector.loading import load_detector
+def _detector(model: bytes, client: Client | None, fingerprint: str) -> Detector:
+    from roi_detector.stored import load_detector
 
-    return load_detector(model)
+    return load_detector(model, partial(client.locate, fingerprint) if client else None)

@@ -93,7 +93,7 @@ def _reader(job: Job, recipe: SchemeRecipe, split: Split, detector: Place | None
     """How the samples are read, and the detector's model, which only the chief can unseal."""
     if not detector:
         return Reader(Layout(1, split.dataset.parts), recipe), b""
-    from roi_detector.loading import load_detector
+    from roi_detector.stored import load_detector
 
     own = load(detector, key_file=job.key_file).detector_model() if devices.is_chief() else b""
     model = job.trainer().bytes_from_chief(own)

@@ -30,7 +30,7 @@ class Design:
     recipe: SchemeRecipe
     layout: Layout
     run_token: bytes
-    detector: bytes = b""  # the Keras model that finds the regions, if pictures are uncropped
+    detector: bytes = b""  # what finds the regions, if pictures are uncropped
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class System:
     def fit(
         cls, design: Design, data: TrainingSet, likeness: Likeness, trainer: Trainer, stage: str = "model"
     ) -> System:
-        from revoca_core.lite import convert
+        from revoca_core.lite import convert_encoder
         from revoca_core.models import dump_model
 
         scheme, recipe = design.scheme, design.recipe
         trained = trainer.fit(scheme.task(recipe, data, trainer.from_chief), recipe, stage)
         encoder = scheme.encoder(recipe, trained, data.samples.pixels[data.samples.present])
         kept = np.frombuffer(dump_model(encoder), np.uint8)
-        return cls(design, kept, convert(encoder), encoder.output_shape[-1], likeness)
+        return cls(design, kept, convert_encoder(encoder), encoder.output_shape[-1], likeness)
 
     def dump(self) -> bytes:
         converted, detector = (

@@ -1,15 +1,10 @@
-"""Runs a converted encoder through LiteRT, which starts in a small share of TensorFlow's time."""
+"""Runs a converted encoder through LiteRT."""
 
 from __future__ import annotations
 
-import contextlib
-import threading
-from collections.abc import Iterator
-
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 
-from revoca_core.quiet import silenced
+from revoca_core.interpreters import Interpreters
 from revoca_core.samples import Samples
 from revoca_core.threads import in_shares
 
@@ -20,9 +15,7 @@ class Encoder:
     """Turns pixels into vectors. It is safe to share between threads."""
 
     def __init__(self, converted: bytes) -> None:
-        self._converted = converted
-        self._idle: list[Interpreter] = []
-        self._lock = threading.Lock()
+        self._interpreters = Interpreters(converted)
 
     def __call__(self, samples: Samples) -> np.ndarray:
         """(samples, regions, ...) float32, NaN where a region is missing."""
@@ -35,7 +28,7 @@ class Encoder:
 
     def images(self, pixels: np.ndarray) -> np.ndarray:
         """From (images, height, width) uint8 to (images, ...) float32."""
-        with self._interpreter() as interpreter:
+        with self._interpreters.borrow() as interpreter:
             shape = interpreter.get_output_details()[0]["shape"][1:]
         vectors = np.empty((len(pixels), *shape), np.float32)
         in_shares(
@@ -44,7 +37,7 @@ class Encoder:
         return vectors
 
     def _fill(self, vectors: np.ndarray, pixels: np.ndarray) -> None:
-        with self._interpreter() as interpreter:
+        with self._interpreters.borrow() as interpreter:
             (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
             # These give views of the interpreter's own memory, which must not outlive a statement.
             inputs, outputs = interpreter.tensor(source["index"]), interpreter.tensor(result["index"])
@@ -52,16 +45,3 @@ class Encoder:
                 inputs()[0, ..., 0] = image
                 interpreter.invoke()
                 vectors[index] = outputs()[0]
-
-    @contextlib.contextmanager
-    def _interpreter(self) -> Iterator[Interpreter]:
-        with self._lock:
-            interpreter = self._idle.pop() if self._idle else self._start()
-        yield interpreter
-        self._idle.append(interpreter)
-
-    def _start(self) -> Interpreter:
-        with silenced():
-            interpreter = Interpreter(model_content=self._converted, num_threads=1)
-            interpreter.allocate_tensors()
-        return interpreter

@@ -1,4 +1,4 @@
-"""Converts a Keras encoder for LiteRT, in memory."""
+"""Converts networks for LiteRT, in memory."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ import tensorflow as tf
 from revoca_core.quiet import silenced
 
 
-def convert(encoder: keras.Model) -> bytes:
-    """The encoder for one image at a time, so that no result depends on what else is in a batch.
-
-    It stays in float32. Eight bits change decisions, and an export could then not decide as `verify` does.
-    """
+def convert_encoder(encoder: keras.Model) -> bytes:
+    """The encoder for one image at a time, so that no result depends on what else is in a batch."""
     function = tf.function(lambda pixels: encoder(pixels, training=False), autograph=False)
-    graph = function.get_concrete_function(tf.TensorSpec((1, *encoder.input_shape[1:]), tf.float32))
+    return convert(function.get_concrete_function(tf.TensorSpec((1, *encoder.input_shape[1:]), tf.float32)))
+
+
+def convert(graph: tf.types.experimental.ConcreteFunction) -> bytes:
+    """In float32: eight bits change decisions, and an export could then not decide as `verify` does."""
     # Given an object to track, the converter would write a clear SavedModel to a temporary folder.
     converter = tf.lite.TFLiteConverter.from_concrete_functions([graph])
     with silenced():

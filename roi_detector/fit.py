@@ -10,7 +10,7 @@ import numpy as np
 from revoca_core.images import read_all, read_image
 from revoca_core.training import Task, Trainer
 from roi_detector import self_labelling
-from roi_detector.detector import Detector, at_area
+from roi_detector.detector import at_area
 from roi_detector.examples import Batches, Example
 from roi_detector.network import FasterRCNN
 from roi_detector.recipe import DetectorRecipe
@@ -41,7 +41,7 @@ def fit_detector(sets: Sequence[YoloSet], recipe: DetectorRecipe, trainer: Train
         return fit("detector", examples, 1)
     guessed = self_labelling.with_nails(examples, recipe, None)
     labeller = fit("labeller", guessed, recipe.self_labelling)
-    labelled = self_labelling.with_nails(examples, recipe, Detector(labeller))
+    labelled = self_labelling.with_nails(examples, recipe, labeller.detector())
     return fit("detector", labelled, 1 - recipe.self_labelling, labeller)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,20 +13,35 @@ _CONTEXT = 1.4  # a region is pooled with a margin, so that the head sees where 
 
 
 def pool_regions(features: tf.Tensor, regions: tf.Tensor, cells: int) -> tf.Tensor:
-    """Bilinear samples at the centres of a grid over each region.
+    """Bilinear samples at the centres of a grid over each region, and 0 beyond the outer features' centres.
+
+    That is `tf.image.crop_and_resize`, which LiteRT lacks.
 
     features: (batch, rows, columns, channels). regions: (batch, n, 4), as fractions of the image.
-    Returns (batch * n, cells, cells, channels).
+    Returns (batch, n, cells, cells, channels).
     """
-    batch, rows, columns, _ = tf.unstack(tf.shape(features))
-    low, high = tf.split(tf.reshape(regions, (-1, 4)), 2, axis=-1)
-    inset = (high - low) / (2 * cells)
-    corners = tf.gather(tf.concat([low + inset, high - inset], -1), [1, 0, 3, 2], axis=-1)
-    # crop_and_resize puts 0 and 1 at the centres of the outer cells, not at the image's edges.
-    extent = tf.cast(tf.stack([rows, columns, rows, columns]), tf.float32)
-    corners = (corners * extent - 0.5) / (extent - 1)
-    owners = tf.repeat(tf.range(batch), tf.shape(regions)[1])
-    return tf.image.crop_and_resize(tf.cast(features, tf.float32), corners, owners, (cells, cells))
+    batch, rows, columns, channels = keras.ops.shape(features)
+    left, top, right, bottom = tf.split(regions, 4, axis=-1)
+    down, down_shares = _neighbours(top, bottom, rows, cells)
+    across, across_shares = _neighbours(left, right, columns, cells)
+    down += tf.range(batch)[:, None, None] * rows
+    flat = tf.reshape(tf.cast(features, tf.float32), (-1, channels))
+    corners = [
+        tf.gather(flat, down[i][..., None] * columns + across[j][:, :, None])
+        * (down_shares[i][..., None] * across_shares[j][:, :, None])[..., None]
+        for i, j in itertools.product(range(2), repeat=2)
+    ]
+    return tf.add_n(corners)
+
+
+def _neighbours(low: tf.Tensor, high: tf.Tensor, length: Any, cells: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """The two features beside each cell's centre along one axis, and their shares: (2, batch, n, cells)."""
+    last = tf.cast(length - 1, tf.float32)
+    centres = (low + (high - low) * (tf.range(0.5, cells) / cells)) * (last + 1) - 0.5
+    before = tf.floor(centres)
+    inside = tf.cast((centres >= 0) & (centres <= last), tf.float32)
+    places = tf.clip_by_value(tf.stack([before, before + 1]), 0, last)
+    return tf.cast(places, tf.int32), tf.stack([before + 1 - centres, centres - before]) * inside
 
 
 class RegionHead(keras.Layer):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import tensorflow as tf
@@ -11,12 +12,15 @@ from keras.utils import bounding_boxes
 
 from roi_detector.backbone import build_backbone
 from roi_detector.deltas import decode
+from roi_detector.detector import Detector
 from roi_detector.head import RegionHead
 from roi_detector.losses import proposal_loss, region_loss
 from roi_detector.proposals import ProposalNetwork
-from roi_detector.recipe import GRAIN, DetectorRecipe
+from roi_detector.recipe import DetectorRecipe
 
-_PHOTOS = tf.TensorSpec((None, None, None, 3), tf.uint8, name="images")
+_Found: TypeAlias = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # boxes, scores and classes
+
+_IMAGE = tf.TensorSpec((1, None, None, 3), tf.uint8)
 _PROPOSAL_OVERLAP = 0.5  # NMS between proposals is lax, so that several of them vote on each part
 _VOTING_OVERLAP = 0.5
 _FLOOR = 0.01  # the score below which a box is not worth returning
@@ -55,80 +59,78 @@ class FasterRCNN(keras.Model):
         anchors, logits, deltas = self.proposer(maps[-1])
         self.add_loss(proposal_loss(anchors, logits, deltas, batch))
         scores = tf.reduce_max(tf.sigmoid(logits) * batch["known"][:, None], -1, keepdims=True)
-        proposed = self._best(tf.stop_gradient(decode(anchors, deltas)), tf.stop_gradient(scores))
+        most = self.recipe.proposals
+        boxes, scores = tf.stop_gradient(decode(anchors, deltas)[:, :, None]), tf.stop_gradient(scores)
+        proposed = tf.image.combined_non_max_suppression(
+            boxes, scores, most, most, _PROPOSAL_OVERLAP, _FLOOR, clip_boxes=False
+        )
         regions = tf.concat([proposed.nmsed_boxes, batch["hints"]], 1)
         logits, deltas = self.head(maps, regions / _extent(batch["images"]))
         self.add_loss(region_loss(regions, logits, deltas, batch))
         return logits
 
-    @tf.function(input_signature=[_PHOTOS], autograph=False)
-    def locate(self, images: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Detects in images (batch, height, width, 3), uint8 RGB, of any one size.
+    def detector(self) -> Detector:
+        """Detects with these weights, through TensorFlow."""
+        return Detector(self.classes, self.recipe, self.locate)
 
-        Returns boxes (batch, n, 4) as x1, y1, x2, y2 in the images' pixels, scores (batch, n) from the
-        highest down, and classes (batch, n) as indices. Padding scores 0.
+    def first_stage(self) -> Detector:
+        """Detects the regions that the first stage hands to the second."""
+        return Detector(self.classes, dataclasses.replace(self.recipe, threshold=0), self._proposals)
+
+    @tf.function(input_signature=[_IMAGE], autograph=False)
+    def locate(self, image: tf.Tensor) -> _Found:
+        """Detects in one RGB image of one of the recipe's shapes, in operations that LiteRT has too.
+
+        Returns boxes (n, 4) as x1, y1, x2, y2 in the image's pixels, scores (n,) from the highest down,
+        and classes (n,) as indices. Padding scores 0.
         """
-        working = self._resized(images)
-        views = tf.concat([tf.reverse(working, _axes(*mirror)) for mirror in _MIRRORS], 0)
-        maps = self.backbone(views, training=False)
-        regions, objectness, proposed = self._propose(maps[-1][: tf.shape(images)[0]], working)
+        views = tf.concat([_flipped(tf.cast(image, tf.float32), *mirror) for mirror in _MIRRORS], 0)
+        maps, extent = self.backbone(views, training=False), _extent(image)
+        proposals, objectness, proposed = self._propose(maps[-1][:1])
         # The head scores how well a region fits, so it looks again at the regions that it has corrected.
-        _, regions = self._examine(maps, regions)
+        _, regions = self._examine(maps, proposals / extent)
         scores, regions = self._examine(maps, regions)
+        regions *= extent
         # The head has seen little plain background, so the first stage has an equal say.
-        scores = tf.sqrt(scores * tf.one_hot(proposed, len(self.classes)) * objectness[..., None])
-        most = self.recipe.proposals
-        boxes, kept, classes, _ = tf.image.combined_non_max_suppression(
-            regions[:, :, None], scores, most, most * len(self.classes), self.recipe.overlap, _FLOOR
-        )
-        classes = tf.cast(classes, tf.int32)
+        scores = tf.sqrt(scores * tf.one_hot(proposed, len(self.classes)) * objectness[:, None])
+        boxes, kept, classes = self._suppress(regions, scores, self.recipe.overlap)
         # The regions that NMS dropped vote on the box that it kept, which steadies it between photos.
-        agree = bounding_boxes.compute_iou(boxes * _extent(working), regions * _extent(working), "xyxy")
-        votes = tf.gather(tf.transpose(scores, (0, 2, 1)), classes, batch_dims=1) ** 2
-        votes *= tf.cast(agree >= _VOTING_OVERLAP, tf.float32)
-        boxes = tf.math.divide_no_nan(votes @ regions, tf.reduce_sum(votes, -1, keepdims=True))
-        return {"boxes": boxes * _extent(images), "scores": kept, "classes": classes}
+        agree = bounding_boxes.compute_iou(boxes, regions, "xyxy") >= _VOTING_OVERLAP
+        votes = tf.gather(tf.transpose(scores), classes) ** 2 * tf.cast(agree, tf.float32)
+        return votes @ regions / tf.maximum(tf.reduce_sum(votes, -1, keepdims=True), 1e-12), kept, classes
 
-    @tf.function(input_signature=[_PHOTOS], autograph=False)
-    def propose(self, images: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The first stage's regions, in the form that `locate` returns."""
-        working = self._resized(images)
-        boxes, scores, classes = self._propose(self.backbone(working, training=False)[-1], working)
-        return {"boxes": boxes * _extent(images), "scores": scores, "classes": classes}
+    def _proposals(self, image: tf.Tensor) -> _Found:
+        return self._propose(self.backbone(tf.cast(image, tf.float32), training=False)[-1])
 
-    def _resized(self, images: tf.Tensor) -> tf.Tensor:
-        """Near the recipe's area and the images' shape, with sides that the backbone can halve."""
-        shape = tf.cast(tf.shape(images)[1:3], tf.float32)
-        grains = tf.round(shape * tf.math.rsqrt(tf.reduce_prod(shape)) * (self.recipe.size / GRAIN))
-        return tf.image.resize(images, tf.cast(tf.maximum(grains, 1), tf.int32) * GRAIN, antialias=True)
-
-    def _propose(self, features: tf.Tensor, working: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Regions (batch, n, 4) as fractions of the image, and their scores and classes."""
+    def _propose(self, features: tf.Tensor) -> _Found:
         anchors, logits, deltas = self.proposer(features)
-        boxes, scores, classes, _ = self._best(decode(anchors, deltas), tf.sigmoid(logits))
-        return boxes / _extent(working), scores, tf.cast(classes, tf.int32)
+        return self._suppress(decode(anchors, deltas)[0], tf.sigmoid(logits[0]), _PROPOSAL_OVERLAP)
 
-    def _best(self, boxes: tf.Tensor, scores: tf.Tensor) -> Any:
-        """NMS of boxes (batch, n, 4) within each class of scores (batch, n, classes)."""
+    def _suppress(self, boxes: tf.Tensor, scores: tf.Tensor, overlap: float) -> _Found:
+        """NMS of boxes (n, 4) within each class of scores (n, classes)."""
         each = self.recipe.proposals
-        return tf.image.combined_non_max_suppression(
-            boxes[:, :, None],
-            scores,
-            each,
-            each * scores.shape[-1],
-            _PROPOSAL_OVERLAP,
-            _FLOOR,
-            clip_boxes=False,
-        )
+        kept_rows, kept_scores = [], []
+        for column in tf.unstack(scores, axis=1):
+            rows, count = tf.raw_ops.NonMaxSuppressionV4(
+                boxes=boxes,
+                scores=column,
+                max_output_size=each,
+                iou_threshold=overlap,
+                score_threshold=_FLOOR,
+                pad_to_max_output_size=True,
+            )
+            kept_rows.append(tf.ensure_shape(rows, [each]))
+            kept_scores.append(tf.gather(column, kept_rows[-1]) * tf.cast(tf.range(each) < count, tf.float32))
+        best, order = tf.math.top_k(tf.concat(kept_scores, 0), each * len(kept_rows))
+        return tf.gather(boxes, tf.gather(tf.concat(kept_rows, 0), order)), best, order // each
 
     def _examine(self, maps: Sequence[tf.Tensor], regions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The head's scores and corrected regions, averaged over the mirrored views in `maps`."""
-        seen = tf.concat([_mirrored(regions, *mirror) for mirror in _MIRRORS], 0)
+        seen = tf.stack([_mirrored(regions, *mirror) for mirror in _MIRRORS])
         logits, deltas = self.head(maps, seen)
-        corrected = tf.split(decode(seen, deltas), len(_MIRRORS))
+        corrected = tf.unstack(decode(seen, deltas))
         boxes = [_mirrored(view, *mirror) for view, mirror in zip(corrected, _MIRRORS, strict=True)]
-        scores = tf.reduce_mean(tf.split(tf.sigmoid(logits), len(_MIRRORS)), 0)
-        return scores, tf.clip_by_value(tf.reduce_mean(boxes, 0), 0, 1)
+        return tf.reduce_mean(tf.sigmoid(logits), 0), tf.clip_by_value(tf.reduce_mean(boxes, 0), 0, 1)
 
 
 def _extent(images: tf.Tensor) -> tf.Tensor:
@@ -136,8 +138,8 @@ def _extent(images: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.gather(tf.shape(images), [2, 1, 2, 1]), tf.float32)
 
 
-def _axes(across: bool, down: bool) -> tf.Tensor:
-    return tf.constant([2] * across + [1] * down, tf.int32)
+def _flipped(images: tf.Tensor, across: bool, down: bool) -> tf.Tensor:
+    return tf.reverse(images, [1] * down + [2] * across) if across or down else images
 
 
 def _mirrored(regions: tf.Tensor, across: bool, down: bool) -> tf.Tensor:

@@ -45,7 +45,7 @@ def evaluate_detector(detector: Detector, sets: Sequence[YoloSet]) -> dict[str, 
             for name in pairs.keys() & labelled.classes:
                 pairs[name].append((found.named(name), truth.named(name)))
     results = {
-        name: score_class(photos, detector.model.recipe.threshold)
+        name: score_class(photos, detector.recipe.threshold)
         for name, photos in pairs.items()
         if any(len(truth) for _, truth in photos)
     }

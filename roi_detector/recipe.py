@@ -56,5 +56,12 @@ class DetectorRecipe(Recipe):
             self.require(name, 0 <= getattr(self, name) <= 1, "from 0 to 1")
         self.require("self_labelling", 0 <= self.self_labelling < 1, "from 0 to below 1")
 
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        """The heights and widths of working images. A photo is resized to the nearest in aspect ratio."""
+        grains = self.size // GRAIN
+        wide = [(GRAIN * rows, GRAIN * round(grains**2 / rows)) for rows in range(1, grains + 1)]
+        return wide + [(width, height) for height, width in wide[:-1]]
+
 
 RECIPES = {"fast": DetectorRecipe()}

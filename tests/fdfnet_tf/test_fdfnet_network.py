@@ -11,7 +11,7 @@ from fdfnet_tf.networks import paper_network
 from fdfnet_tf.recipe import PAPER
 from revoca.synthetic.knuckles import draw_knuckle
 from revoca_core.encoder import Encoder
-from revoca_core.lite import convert
+from revoca_core.lite import convert_encoder
 
 BORDER = np.array([[0, 1, 2, 3, 4], [11, -1, -1, -1, 5], [10, 9, 8, 7, 6]])
 IMAGES = np.random.default_rng(0).normal(size=(4, 8, 10, 1)).astype(np.float32)
@@ -94,7 +94,8 @@ def test_litert_gives_the_features_of_the_paper_network():
     images = np.array([draw_knuckle(0, sample)[:48, :96] for sample in range(2)])
     model = encoder(PAPER, training_model(PAPER, 5), images)
     expected = model(images[..., None]).numpy()
-    assert np.allclose(Encoder(convert(model)).images(images), expected, atol=1e-4 * np.abs(expected).max())
+    found = Encoder(convert_encoder(model)).images(images)
+    assert np.allclose(found, expected, atol=1e-4 * np.abs(expected).max())
 
 
 def test_augmentors_45_views_follow_the_seed():

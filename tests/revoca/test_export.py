@@ -159,6 +159,19 @@ def test_raw_bytes_that_would_be_misread_are_refused(data):
         tf.function(graph_images.decode)(tf.constant(data))
 
 
+def test_the_exported_detector_finds_the_local_boxes_in_a_batch_of_another_shape(
+    exports, trained_hands, hands
+):
+    photos = [read_image(hands / f"hand-{n}" / "1.png", "RGB").resize((900, 700)) for n in range(2)]
+    served = tf.saved_model.load(str(exports["hands"][1])).signatures["serving_default"]
+    found = {name: value.numpy() for name, value in served(pixels=np.stack(photos)).items()}
+    for row, photo in enumerate(photos):
+        local = trained_hands.detect(np.asarray(photo))
+        gaps = np.abs(local.boxes[:, None] - found["boxes"][row]).max(axis=-1)
+        assert len(local) >= 12 and gaps.min(axis=1).max() < 3
+        assert tuple(found["labels"][row, gaps.argmin(axis=1)].astype(str)) == local.labels
+
+
 def test_an_export_keeps_tf_servings_rules_and_is_for_its_owner(exports):
     config = text_format.Parse(
         (exports["hands"][0].parents[1] / "models.config").read_text(),

@@ -250,14 +250,16 @@ def test_a_run_moves_with_its_key_and_gives_its_keras_model(fdfnet, knuckles, ke
     assert python(code, moved, REVOCA_KEY_FILE=os.fspath(key)) == "(None, 64)\n"
 
 
-def test_everyday_commands_start_without_tensorflow(fdfnet, knuckles, python):
+def test_everyday_commands_start_without_tensorflow(fdfnet, knuckles, trained_hands, hands, python):
     code = """import sys
 from revoca.cli import main
 main(["list", sys.argv[1]]); main(["revoke", sys.argv[1], "knuckle-1"])
 light = "numpy" not in sys.modules
 main(["verify", sys.argv[1], "knuckle-0", sys.argv[2]]); main(["enroll", sys.argv[1], "new", sys.argv[2]])
+assert main(["verify", sys.argv[3], "hand-0", sys.argv[4]]) == main(["detect", *sys.argv[3:]]) == 0
 print(light, sorted({"keras", "tensorflow", "matplotlib"} & set(sys.modules)))"""
-    assert python(code, fdfnet.path, knuckles / "knuckle-0" / "1.png").endswith("True []\n")
+    knuckle, hand = knuckles / "knuckle-0" / "1.png", hands / "hand-0" / "1.png"
+    assert python(code, fdfnet.path, knuckle, trained_hands.path, hand).endswith("True []\n")
 
 
 def test_dse_refuses_before_training_an_enrolment_that_it_could_not_calibrate(dse, other_faces, refused):

@@ -5,11 +5,9 @@ from PIL import Image
 
 from revoca.synthetic.hands import draw_hand
 from revoca_core.errors import RevocaError
-from revoca_core.models import dump_model, load_model
 from revoca_core.samples import PARTS
 from revoca_core.training import Trainer
 from roi_detector.boxes import Boxes
-from roi_detector.detector import Detector
 from roi_detector.drawing import draw_boxes
 from roi_detector.examples import Batches, Example
 from roi_detector.fingers import group_fingers
@@ -19,6 +17,7 @@ from roi_detector.losses import proposal_loss, region_loss
 from roi_detector.precision import score_class
 from roi_detector.recipe import DetectorRecipe
 from roi_detector.self_labelling import applies, with_nails
+from roi_detector.stored import dump_detector, load_detector, load_network
 from roi_detector.yolo import read_yolo, write_yolo
 
 SMALL = DetectorRecipe(
@@ -66,33 +65,31 @@ def unseen():
 
 @pytest.mark.parametrize("part", PARTS)
 def test_partly_labelled_sets_teach_one_detector(trained, unseen, part):
-    pairs = [(Detector(trained).detect(image).named(part), truth.named(part)) for image, truth in unseen]
+    pairs = [(trained.detector().detect(image).named(part), truth.named(part)) for image, truth in unseen]
     assert score_class(pairs, 0).ap50 > 0.85
 
 
 def test_proposals_cover_the_parts(trained, unseen):
     image, truth = unseen[0]
-    assert score_class([(Detector(trained).proposals(image), truth)], 0).accuracy50 > 0.9
+    assert score_class([(trained.first_stage().detect(image), truth)], 0).accuracy50 > 0.9
 
 
-def test_a_reloaded_and_exported_model_detects_batches_alike(trained, unseen, tmp_path):
-    model = load_model(dump_model(trained))
-    assert (model.classes, model.recipe) == (PARTS, SMALL)
-    module = tf.Module()
-    module.weights = [variable.value for variable in model.variables]
-    module.locate = model.locate
-    tf.saved_model.save(module, str(tmp_path))
-    images = np.stack([image for image, _ in unseen[:2]])
-    served = tf.saved_model.load(str(tmp_path))
-    found, alone = served.locate(images), trained.locate(images[1:])
-    np.testing.assert_allclose(found["boxes"][1, :12], alone["boxes"][0, :12], atol=0.1)
-    best = Boxes(found["boxes"][1].numpy(), ("part",) * found["scores"].shape[1], found["scores"][1].numpy())
-    assert score_class([(best, unseen[1][1])], SMALL.threshold).accuracy50 > 0.9
+def test_litert_detects_as_the_keras_model_does_at_changing_shapes(trained, unseen):
+    stored = dump_detector(trained)
+    light, reloaded = load_detector(stored), load_network(stored)
+    assert (light.classes, light.recipe) == (reloaded.classes, reloaded.recipe) == (PARTS, SMALL)
+    wide = unseen[0][0]
+    for image in (wide, wide.transpose(Image.Transpose.ROTATE_90), wide.resize((700, 700)), wide):
+        expected = trained.detector().detect(image)
+        for found in (light.detect(image), reloaded.detector().detect(image)):
+            assert len(found) > 8 and found.labels == expected.labels
+            np.testing.assert_allclose(found.boxes, expected.boxes, atol=0.1)
+            np.testing.assert_allclose(found.scores, expected.scores, atol=1e-3)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (900, 3), (300, 200)])
 def test_a_blank_image_of_any_shape_has_no_fingers(trained, size):
-    assert group_fingers(Detector(trained).detect(Image.new("RGB", size, (60, 80, 110)))) == []
+    assert group_fingers(trained.detector().detect(Image.new("RGB", size, (60, 80, 110)))) == []
 
 
 def test_the_models_nails_replace_rough_ones(trained):
@@ -101,7 +98,7 @@ def test_the_models_nails_replace_rough_ones(trained):
     nails = Example(pixels, truth.named("nail"), frozenset(["nail"]))
     assert applies([knuckles, nails]) and not applies([knuckles]) and not applies([nails])
     rough, _ = with_nails([knuckles, nails], SMALL, None)
-    labelled, untouched = with_nails([knuckles, nails], SMALL, Detector(trained))
+    labelled, untouched = with_nails([knuckles, nails], SMALL, trained.detector())
     assert untouched is nails and labelled.known == rough.known == set(PARTS)
     errors = [abs(each.boxes.named("nail").boxes - nails.boxes.boxes).mean() for each in (labelled, rough)]
     assert errors[0] < errors[1] < 10
@@ -124,7 +121,20 @@ def test_an_unlabelled_class_is_not_background(loss):
 def test_pooling_samples_the_centres_of_a_regions_cells():
     x, y = np.meshgrid(np.arange(20) + 0.5, np.arange(10) + 0.5)
     pooled = pool_regions(tf.constant(np.dstack([x, y])[None]), tf.constant([[[0.2, 0.2, 0.6, 0.8]]]), 2)
-    np.testing.assert_allclose(pooled[0], [[[6, 3.5], [10, 3.5]], [[6, 6.5], [10, 6.5]]], atol=1e-4)
+    np.testing.assert_allclose(pooled[0, 0], [[[6, 3.5], [10, 3.5]], [[6, 6.5], [10, 6.5]]], atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_pooling_is_crop_and_resize_also_over_the_edge(seed):
+    rng = np.random.default_rng(seed)
+    features = rng.normal(size=(2, 7, 11, 3)).astype(np.float32)
+    regions = np.sort(rng.uniform(-0.2, 1.2, (2, 6, 2, 2)), axis=2).astype(np.float32)
+    low, high = regions[:, :, 0], regions[:, :, 1]
+    # crop_and_resize takes the outer samples' places, as y and x from the first feature to the last.
+    outer = (np.stack([0.9 * low + 0.1 * high, 0.1 * low + 0.9 * high], 2) * (11, 7) - 0.5) / (10, 6)
+    expected = tf.image.crop_and_resize(features, outer[..., ::-1].reshape(-1, 4), [0] * 6 + [1] * 6, (5, 5))
+    pooled = pool_regions(tf.constant(features), tf.constant(regions.reshape(2, 6, 4)), 5)
+    np.testing.assert_allclose(tf.reshape(pooled, expected.shape), expected, atol=1e-4)
 
 
 def test_augmented_boxes_stay_on_their_parts():
