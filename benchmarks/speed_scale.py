@@ -33,14 +33,14 @@ def vault(runs: Runs) -> Iterator[str]:
     image = next((runs.data / "polyu_fkp").glob("*/*.jpg"))
     with tempfile.TemporaryDirectory() as folder:
         small, large = (filled(runs, Path(folder, str(count)), count) for count in (100, 100_000))
+        leaving = {run: map(str, range(100)) for run in (small, large)}
         for name, work in {
             "verify": lambda run: run.verify("50", image),
             "enroll": lambda run: run.enroll("50", image, replace=True),
+            "revoke": lambda run: run.revoke(next(leaving[run])),
         }.items():
             ours, theirs = seconds(partial(work, large), partial(work, small), rounds=50)
             yield row(f"`{name}`, 100,000 enrolled", ours, "with 100 enrolled", theirs)
-        ours, theirs = (timeit(partial(run.revoke, "50"), number=1) for run in (large, small))
-        yield row("`revoke`, 100,000 enrolled", ours, "with 100 enrolled", theirs)
         with large.store.reading() as contents:
             loaded, (_, gallery) = large.loaded(contents), large.gallery(contents)
     vectors, bits = loaded.system.encoder(loaded.reader.read([image])), loaded.system.design.recipe.bits

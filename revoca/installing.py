@@ -50,7 +50,7 @@ class Fitted:
         """Replaces the model, the templates and the thresholds. The subjects `without` get no template."""
         contents.update({"model": self.system.dump()}, layout=dataclasses.asdict(self.system.design.layout))
         store_calibration(contents, self.calibration, self.strangers)
-        contents.vault.remove(contents.vault.subjects())
+        contents.vault.clear()
         contents.put(row for row in self.rows if row.subject not in without)
 
 

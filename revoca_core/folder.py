@@ -65,10 +65,12 @@ class RunFolder:
         It needs no key, so that losing the key never stands in its way.
         """
         with self.transaction(write=True) as tables:
-            names = (
-                tables.subjects() if subjects is None else list(dict.fromkeys(map(subject_name, subjects)))
-            )
+            if subjects is None:
+                names = tables.subjects()
+                tables.clear()
+                return names
+            names = list(dict.fromkeys(map(subject_name, subjects)))
             for name in names:
                 tables.require(name)
             tables.remove(names)
-        return names
+            return names

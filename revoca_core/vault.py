@@ -12,10 +12,12 @@ from typing import Any
 from revoca_core.errors import RevocaError, TamperedError
 
 _SECONDS_TO_WAIT = 120  # for other processes' transactions
+_LIVE = "typeof(subject) = 'text'"  # a revoked row keeps its place, with zero bytes in every column
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS run (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
     "CREATE TABLE IF NOT EXISTS templates"
-    " (subject TEXT PRIMARY KEY, nonce BLOB NOT NULL, template BLOB NOT NULL, seal BLOB NOT NULL)",
+    " (subject TEXT NOT NULL, nonce BLOB NOT NULL, template BLOB NOT NULL, seal BLOB NOT NULL)",
+    f"CREATE UNIQUE INDEX IF NOT EXISTS subjects ON templates (subject) WHERE {_LIVE}",
 )
 
 
@@ -34,16 +36,15 @@ class Vault:
 
     def subjects(self) -> list[str]:
         """The names, in order of enrolment."""
-        return [
-            str(name) for (name,) in self._connection.execute("SELECT subject FROM templates ORDER BY rowid")
-        ]
+        names = self._connection.execute(f"SELECT subject FROM templates WHERE {_LIVE} ORDER BY rowid")
+        return [name for (name,) in names]
 
     def rows(self, subject: str | None = None) -> Iterator[tuple[Any, ...]]:
         """(subject, nonce, template, seal) of one subject, or of all."""
-        query = "SELECT subject, nonce, template, seal FROM templates"
+        query = f"SELECT subject, nonce, template, seal FROM templates WHERE {_LIVE}"
         if subject is None:
             return self._connection.execute(f"{query} ORDER BY rowid")
-        return self._connection.execute(f"{query} WHERE subject = ?", (subject,))
+        return self._connection.execute(f"{query} AND subject = ?", (subject,))
 
     def has(self, subject: str) -> bool:
         return next(self.rows(subject), None) is not None
@@ -63,21 +64,28 @@ class Vault:
             raise RevocaError(f"{subject!r} is enrolled already; add --replace to re-issue the template")
 
     # When SQLite moves rows between pages it leaves copies that even secure_delete misses. So rows are only
-    # appended or overwritten in place, and removal writes the table afresh.
+    # appended, overwritten in place at the same size, or all dropped at once.
 
     def put(self, rows: Iterable[tuple[Any, ...]]) -> None:
         """Adds rows, or overwrites those of the same subjects, which must be of the same size."""
         self._connection.executemany(
-            "INSERT INTO templates VALUES (?, ?, ?, ?) ON CONFLICT (subject) DO UPDATE"
+            f"INSERT INTO templates VALUES (?, ?, ?, ?) ON CONFLICT (subject) WHERE {_LIVE} DO UPDATE"
             " SET nonce = excluded.nonce, template = excluded.template, seal = excluded.seal",
             rows,
         )
 
     def remove(self, subjects: Iterable[str]) -> None:
-        removed = set(subjects)
-        kept = [row for row in self.rows() if row[0] not in removed]
+        # OR ABORT overrules a constraint that somebody has added to make the change be skipped.
+        self._connection.executemany(
+            "UPDATE OR ABORT templates SET subject = zeroblob(length(CAST(subject AS BLOB))),"
+            " nonce = zeroblob(length(nonce)), template = zeroblob(length(template)),"
+            f" seal = zeroblob(length(seal)) WHERE {_LIVE} AND subject = ?",
+            ((subject,) for subject in subjects),
+        )
+
+    def clear(self) -> None:
+        """Removes everybody, and frees the places of rows that were removed before."""
         self._connection.execute("DELETE FROM templates")
-        self.put(kept)
 
 
 @contextlib.contextmanager

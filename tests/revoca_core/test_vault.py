@@ -1,7 +1,10 @@
+import contextlib
 import random
+import sqlite3
 
 import pytest
 
+from revoca_core.errors import TamperedError
 from revoca_core.vault import transaction
 
 
@@ -11,7 +14,7 @@ def test_no_history_of_changes_leaves_a_copy_of_an_old_row(size, seed, tmp_path)
     rng, path, live, gone = random.Random(seed), tmp_path / "vault.sqlite", {}, []
     with transaction(path, write=True, create=True) as vault:
         for step in range(400):
-            subject = str(rng.randrange(150))
+            subject = rng.choice(["", "é", "名" * 25]) + str(rng.randrange(50))
             gone += live.pop(subject, ())
             if step > 150 and rng.random() < 0.7:
                 vault.remove([subject])
@@ -19,5 +22,47 @@ def test_no_history_of_changes_leaves_a_copy_of_an_old_row(size, seed, tmp_path)
                 live[subject] = rng.randbytes(16), rng.randbytes(size), rng.randbytes(28)
                 vault.put([(subject, *live[subject])])
         assert {subject: tuple(values) for subject, *values in vault.rows()} == live
+        assert sorted(vault.subjects()) == sorted(live)
     data = path.read_bytes()
     assert gone and not any(value[:16] in data or value[-16:] in data for value in gone)
+
+
+@pytest.fixture
+def large(tmp_path):
+    rng = random.Random(0)
+    rows = [(f"person {n}", rng.randbytes(16), rng.randbytes(257), rng.randbytes(28)) for n in range(3000)]
+    with transaction(tmp_path / "vault.sqlite", write=True, create=True) as vault:
+        vault.put(rows)
+    return tmp_path / "vault.sqlite", rows
+
+
+def test_revoking_one_subject_changes_a_few_pages(large):
+    path, _ = large
+    before = path.read_bytes()
+    with transaction(path, write=True) as vault:
+        vault.remove(["person 7"])
+    after = path.read_bytes()
+    changed = sum(before[n : n + 4096] != after[n : n + 4096] for n in range(0, len(after), 4096))
+    assert changed < 10 and len(before) > 200 * 4096
+
+
+@pytest.mark.parametrize(
+    "remove", [lambda vault: vault.remove(vault.subjects()), lambda vault: vault.clear()]
+)
+def test_a_large_vault_keeps_nothing_of_the_revoked(large, remove):
+    path, rows = large
+    with transaction(path, write=True) as vault:
+        remove(vault)
+        assert vault.subjects() == []
+    data = path.read_bytes()
+    assert not any(value[:16] in data for row in rows for value in row[1:])
+
+
+def test_an_added_constraint_cannot_make_a_revocation_be_skipped(tmp_path):
+    with contextlib.closing(sqlite3.connect(path := tmp_path / "vault.sqlite")) as database:
+        database.executescript(
+            "CREATE TABLE templates (subject, nonce UNIQUE ON CONFLICT IGNORE, template, seal);"
+            "INSERT INTO templates VALUES ('ada', x'01', x'01', x'01'), (x'00', x'00', x'00', x'00')"
+        )
+    with pytest.raises(TamperedError), transaction(path, write=True, create=True) as vault:
+        vault.remove(["ada"])
