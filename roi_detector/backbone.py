@@ -5,9 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import keras
+import tensorflow as tf
 from keras import KerasTensor, layers
 
 STRIDE = 8  # of the map that carries the anchors
+
+
+@keras.saving.register_keras_serializable("revoca")
+class FusedNormalization(layers.BatchNormalization):
+    """Trains through one fused operation, which on a CPU is far faster than Keras's many small ones."""
+
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if not (training and self.trainable):
+            return super().call(inputs, training=False)
+        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+            inputs, self.gamma, self.beta, epsilon=self.epsilon
+        )
+        for moving, now in ((self.moving_mean, mean), (self.moving_variance, variance)):
+            moving.assign(self.momentum * moving + (1 - self.momentum) * now)
+        return outputs
 
 
 def build_backbone(widths: Sequence[int]) -> keras.Model:
@@ -36,4 +52,4 @@ def build_backbone(widths: Sequence[int]) -> keras.Model:
 
 def _convolve(x: KerasTensor, width: int, kernel: int = 3, stride: int = 1) -> KerasTensor:
     x = layers.Conv2D(width, kernel, stride, padding="same", use_bias=False)(x)
-    return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(x))
+    return layers.ReLU()(FusedNormalization(momentum=0.95)(x))

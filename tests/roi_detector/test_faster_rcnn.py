@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -7,6 +8,7 @@ from revoca.synthetic.hands import draw_hand
 from revoca_core.errors import RevocaError
 from revoca_core.samples import PARTS
 from revoca_core.training import Trainer
+from roi_detector.backbone import FusedNormalization
 from roi_detector.boxes import Boxes
 from roi_detector.drawing import draw_boxes
 from roi_detector.examples import Batches, Example
@@ -116,6 +118,21 @@ def test_an_unlabelled_class_is_not_background(loss):
     with tf.GradientTape() as tape:
         value = loss(regions if loss is proposal_loss else regions[None], logits, tf.zeros((1, 2, 4)), truth)
     np.testing.assert_array_equal(-np.sign(tape.gradient(value, logits)[0]), [[1, -1, 0], [-1, -1, 0]])
+
+
+def test_fused_normalization_trains_as_keras_does():
+    rng = np.random.default_rng(0)
+    inputs, weights = tf.constant(rng.normal(2, 3, (2, 4, 16, 16, 3)), tf.float32)
+    results = []
+    for layer in (FusedNormalization(momentum=0.9), keras.layers.BatchNormalization(momentum=0.9)):
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs = layer(inputs, training=True)
+            loss = tf.reduce_sum(outputs * weights)
+        gradients = tape.gradient(loss, [inputs, *(variable.value for variable in layer.trainable_variables)])
+        results.append([outputs, *gradients, *layer.get_weights(), layer(inputs)])
+    for fused, plain in zip(*results, strict=True):
+        np.testing.assert_allclose(fused, plain, rtol=2e-3, atol=2e-3)
 
 
 def test_pooling_samples_the_centres_of_a_regions_cells():
