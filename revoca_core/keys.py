@@ -12,7 +12,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from revoca_core.errors import RevocaError, TamperedError
-from revoca_core.files import Place, require_outside, write_whole
+from revoca_core.files import Place, require_outside, write_new
 
 log = logging.getLogger("revoca")
 
@@ -80,7 +80,7 @@ def ensure_key(path: Path, run: Path) -> Secret:
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):  # another process was first, and its key stands
-            write_whole(path, os.urandom(KEY_BYTES).hex().encode() + b"\n", replace=False)
+            write_new(path, os.urandom(KEY_BYTES).hex().encode() + b"\n")
             log.warning(
                 "Made a master key at %s. Back it up apart from your runs: none opens without it.", path
             )

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from revoca_core.errors import RevocaError, TamperedError
-from revoca_core.files import Place, write_whole
+from revoca_core.files import Place, write_new, write_whole
 from revoca_core.folder import FORMAT, HEADER, RunFolder
 from revoca_core.keys import KEY_BYTES, Secret, bind, ensure_key, key_path, read_key
 from revoca_core.vault import Vault
@@ -57,7 +57,7 @@ class Store:
         master = ensure_key(key_path(key_file), path)
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         header = {"format": FORMAT, "id": os.urandom(16).hex(), "settings": settings}
-        write_whole(path / HEADER, _wrapped(header, os.urandom(KEY_BYTES), master), replace=False)
+        write_new(path / HEADER, _wrapped(header, os.urandom(KEY_BYTES), master))
         return cls(path, key_file)
 
     def rekey(self, key_file: Place) -> str:

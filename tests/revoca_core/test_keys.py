@@ -1,5 +1,6 @@
 import hashlib
 import hmac
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -37,7 +38,8 @@ def test_derivation_and_streams_are_pinned():
     assert uniform(b"token", "label", (1, 2)).tolist() == [[(word + 0.5) / 32768 for word in words]]
 
 
-def test_processes_that_race_to_make_the_key_share_one_for_the_owner_alone(tmp_path):
+def test_processes_that_race_to_make_the_key_share_one_for_the_owner_alone(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "link")  # as on FAT, or a mounted cloud drive
     path = tmp_path / "config" / "master.key"
     with ThreadPoolExecutor(8) as pool:
         keys = set(pool.map(lambda _: ensure_key(path, tmp_path / "run").value, range(8)))
