@@ -34,6 +34,7 @@ def roc_plot(curves: Mapping[str, Scores]) -> Figure:
         far, frr = _dense(scores)
         axes.plot(np.maximum(far, floor / 2), 1 - frr, **style)
     axes.set(xscale="log", xlim=(floor, 1))
+    _end_at_all(axes)
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(_PERCENT)
     axes.yaxis.set_major_formatter(_PERCENT)
@@ -52,7 +53,9 @@ def det_plot(curves: Mapping[str, Scores]) -> Figure:
     axes.set(xticks=_DET_TICKS, yticks=_DET_TICKS[1:], xlim=(1e-5, 0.6), ylim=(1e-4, 0.6))
     axes.xaxis.set_major_formatter(_PERCENT)
     axes.yaxis.set_major_formatter(_PERCENT)
-    return _with_legend(figure, axes, list(curves))
+    # These axes have no zero, so the curve of scores that do not overlap lies outside them.
+    labels = [name if scores.roc.eer else f"{name}: no errors" for name, scores in curves.items()]
+    return _with_legend(figure, axes, labels)
 
 
 def cmc_plot(curves: Mapping[str, Scores]) -> Figure:
@@ -61,6 +64,7 @@ def cmc_plot(curves: Mapping[str, Scores]) -> Figure:
         rates = scores.cmc()[:20]
         axes.plot(np.arange(1, len(rates) + 1), rates, marker=".", markersize=4, **style)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _end_at_all(axes)
     axes.yaxis.set_major_formatter(_PERCENT)
     return _with_legend(figure, axes, list(curves))
 
@@ -107,6 +111,12 @@ def _dense(scores: Scores) -> tuple[np.ndarray, np.ndarray]:
     ties = np.flatnonzero((np.diff(far) != 0) & (np.diff(frr) != 0))
     places = np.union1d(np.arange(len(far)), (ties[:, None] + 1 - np.geomspace(1e-5, 1, 40)).ravel())
     return np.interp(places, np.arange(len(far)), far), np.interp(places, np.arange(len(far)), frr)
+
+
+def _end_at_all(axes: Axes) -> None:
+    """Keeps rates over 100% off the vertical axis, which a curve that is flat at 100% would be centred on."""
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, min(high, 1 + (1 - low) / 30))
 
 
 def _axes(across: str, up: str) -> tuple[Figure, Axes]:
