@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from revoca_core.files import Place
 from revoca_core.scheme import Scheme
 from revoca_core.splits import Split, owners_of
 from revoca_core.splits import split as split_dataset
+
+log = logging.getLogger("revoca")
 
 
 @dataclass(frozen=True)
@@ -71,8 +74,13 @@ def trial(run: Run, data: Place | None = None) -> Trial:
         split = trained.remaining(rows).checked("give --data with the place that it has moved to")
     else:
         split = split_for(scheme, data, store.settings, store.settings["seed"])
-    own = split.remaining(rows).contents() == trained.remaining(rows).contents()
+        loaded.reader.admit(split.dataset)
+    added = set(split.dataset.subjects) - set(trained.dataset.subjects)
+    same = split.remaining(rows).contents() == trained.remaining(rows).contents()
+    own = same and (scheme.retrains or not added)
     if own:
+        if added:
+            log.warning("%s: leaving out %d subjects whom %s has not learnt", data, len(added), scheme.name)
         split = split.remaining(rows)
     elif scheme.retrains:
         raise RevocaError(

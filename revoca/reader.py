@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from revoca_core.datasets import part_folders
+from revoca_core.datasets import Dataset, part_folders
 from revoca_core.errors import RevocaError
 from revoca_core.images import Source, describe, is_image, read_all, read_image, resize
 from revoca_core.samples import PARTS, WHOLE, Layout, Samples
@@ -59,12 +59,23 @@ class Reader:
         read_all(fill, range(len(pictures)))
         return samples
 
+    @property
+    def takes(self) -> tuple[str, ...]:
+        """The parts that a picture may be given as."""
+        return (WHOLE,) if self.detector else self.layout.parts
+
+    def admit(self, dataset: Dataset) -> None:
+        """Refuses a data set whose samples are of other parts than the run's."""
+        if not set(dataset.parts) <= set(self.takes):
+            found, wanted = (
+                "one image a sample" if parts == (WHOLE,) else f"the part folders {', '.join(parts)}"
+                for parts in (dataset.parts, self.takes)
+            )
+            raise RevocaError(f"{dataset.root}: has {found}, but the run takes {wanted}; name such a folder")
+
     def files(self, picture: Picture) -> Mapping[str, Source]:
         """The picture's sources by part. One part's file in DIR/PART/... stands for all of that finger's."""
-        if self.detector or self.layout.parts == (WHOLE,):
-            parts: tuple[str, ...] = (WHOLE,)
-        else:
-            parts = self.layout.parts
+        parts = self.takes
         if isinstance(picture, Mapping):
             if not picture or not set(picture) <= set(parts):
                 raise RevocaError(f"this run takes {', '.join(parts)}; got {', '.join(picture) or 'nothing'}")

@@ -47,6 +47,7 @@ class Strangers:
         With `among`, whoever has none of those digests is left out too.
         """
         whole = split(scan(folder), lambda count: count, "first", 0)
+        reader.admit(whole.dataset)
         known = {s for s, _, digest in whole.contents() if digest in used} | set(enrolled)
         kept = whole.of_subjects(
             {s for s, _, digest in whole.contents() if among is None or digest in among} - known

@@ -145,3 +145,24 @@ def test_a_revoked_subjects_photos_may_go_and_the_rest_is_never_called_unseen(od
     evaluation = revoca.evaluate(oddly_named, data=tmp_path / "data")
     assert evaluation.metrics["data"]["files that the network was trained on"] == 4
     assert "never saw" not in evaluation.report.read_text()
+
+
+def test_subjects_added_to_the_training_folder_are_evaluated_too(oddly_named, tmp_path):
+    write_subjects(tmp_path / "data", "knuckle", (50, 51), 12)
+    assert revoca.evaluate(oddly_named).metrics["data"]["subjects"] == len(NAMES)
+    assert revoca.evaluate(oddly_named, data=tmp_path / "data").metrics["data"]["subjects"] == len(NAMES) + 2
+
+
+def test_dse_says_that_it_leaves_added_subjects_out(dse, faces, tmp_path, command):
+    more = write_subjects(shutil.copytree(faces, tmp_path / "more"), "face", (300,), 22)
+    status, _, errors = command("evaluate", dse.path, "--data", more)
+    assert status == 0 and "leaving out 1 subjects" in errors
+
+
+@pytest.mark.parametrize("flag", ["--data", "--strangers"])
+def test_a_folder_of_other_parts_is_named_once(flag, fdfnet, tmp_path, refused):
+    for part in ("major", "minor"):
+        write_subjects(tmp_path / "parts" / part, "knuckle", (70, 71), 4)
+    assert refused("evaluate", fdfnet.path, flag, tmp_path / "parts").endswith(
+        "parts: has the part folders major, minor, but the run takes one image a sample; name such a folder"
+    )
