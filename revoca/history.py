@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ from revoca_core.files import write_whole
 
 if TYPE_CHECKING:
     from revoca_core.training import Trainer
+
+log = logging.getLogger("revoca")
 
 
 def history_of(trainer: Trainer, seconds: dict[str, float]) -> dict[str, Any]:
@@ -34,4 +37,9 @@ def write_history(run: Path, history: dict[str, Any]) -> None:
 
 
 def read_history(run: Path) -> dict[str, Any]:
-    return dict(json.loads((run / "history.json").read_bytes()))
+    """Empty if the file is lost or damaged, which is no reason to go without a report."""
+    try:
+        return dict(json.loads((run / "history.json").read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        log.warning("%s: missing or damaged, so the report says nothing of training", run / "history.json")
+        return {}

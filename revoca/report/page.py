@@ -42,8 +42,11 @@ def write_report(folder: Path, results: Mapping[str, SchemeResult | DetectorResu
             label(run, name): one for run, result in detectors.items() for name, one in result.classes.items()
         }
         figures["Precision and recall at IoU 0.5"] = plots.precision_plot(classes)
-    losses = {label(run, stage): v for run, h in histories.items() for stage, v in h["losses"].items()}
-    figures["Training"] = plots.training_plot(losses)
+    losses = {
+        label(run, stage): v for run, h in histories.items() for stage, v in h.get("losses", {}).items()
+    }
+    if losses:
+        figures["Training"] = plots.training_plot(losses)
 
     runs = [
         {"name": name, "settings": result.run.store.settings, "history": histories[name], **_tables(result)}

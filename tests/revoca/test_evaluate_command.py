@@ -166,3 +166,11 @@ def test_a_folder_of_other_parts_is_named_once(flag, fdfnet, tmp_path, refused):
     assert refused("evaluate", fdfnet.path, flag, tmp_path / "parts").endswith(
         "parts: has the part folders major, minor, but the run takes one image a sample; name such a folder"
     )
+
+
+@pytest.mark.parametrize("spoil", [lambda path: path.unlink(), lambda path: path.write_text("{")])
+def test_a_report_is_written_without_the_history(spoil, fdfnet, command):
+    spoil(fdfnet.path / "history.json")
+    status, _, errors = command("evaluate", fdfnet.path)
+    assert status == 0 and "history.json: missing or damaged" in errors
+    assert "stolen_token" in (fdfnet.path / "report" / "report.html").read_text()
