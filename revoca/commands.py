@@ -26,8 +26,9 @@ def train_command(
     values: dict[str, Any] = {
         name: value for name, value in (("bits", bits), ("epochs", epochs), *fields) if value is not None
     }
-    if clash := values.keys() & flags.keys():
-        raise RevocaError(f"--set {min(clash)}: not a field of the recipe; use --{min(clash)}")
+    if clash := values.keys() & {*flags, "scheme", "key_file"}:
+        remedy = f"use --{min(clash)}" if min(clash) in flags else "leave it out"
+        raise RevocaError(f"--set {min(clash)}: not a field of the recipe; {remedy}")
     if run := revoca.train(scheme, **flags, **values):
         print(f"Trained {run.path}")
 

@@ -109,7 +109,10 @@ class Trainer:
         )
         keras.utils.set_random_seed(self.seed)
         with self.strategy.scope(), _policy(devices.precision()):
-            model = task.build()
+            try:
+                model = task.build()
+            except (ValueError, IndexError) as error:
+                raise RevocaError(f"the recipe's network cannot be built ({error}); check --set") from error
             optimizer = keras.optimizers.AdamW(schedule, weight_decay=recipe.weight_decay)
             optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
             if devices.precision() == "mixed_float16":

@@ -36,6 +36,7 @@ def test_bad_input_is_one_line_and_leaves_no_run(data, knuckles, tmp_path, refus
     assert "--shots" in train("--shots", "0")
     assert "no field 'epoch'" in train("--set", "epoch=3")
     assert "use --seed" in train("--set", "seed=3")
+    assert all("not a field" in train("--set", f"{name}=dse") for name in ("scheme", "key_file"))
     assert "choose from fast, paper" in train("--recipe", "slow")
     assert "--epocs" in train("--epocs", "3")
     assert "no --detector" in train("--detector", tmp_path)
@@ -45,6 +46,14 @@ def test_bad_input_is_one_line_and_leaves_no_run(data, knuckles, tmp_path, refus
     (data / "knuckle-0" / "4.png").write_bytes(b"")
     (data / "knuckle-2" / "1.png").write_bytes((data / "knuckle-2" / "1.png").read_bytes()[:99])
     assert all(name in train(scheme="fdfnet") for name in ("knuckle-0/4.png", "knuckle-2/1.png"))
+
+
+@pytest.mark.parametrize(
+    ("scheme", "data", "field"), [("fdfnet", "knuckles", "filters=32"), ("dse", "faces", "crop=16")]
+)
+def test_a_network_that_cannot_be_built_is_refused(scheme, data, field, tmp_path, refused, request):
+    flags = ("--data", request.getfixturevalue(data), "--out", tmp_path / "run", "--set", field)
+    assert "cannot be built" in refused("train", scheme, *flags) and not (tmp_path / "run").exists()
 
 
 def test_an_existing_run_is_never_overwritten(fdfnet, knuckles, small, command, refused, set_flags):
