@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """0: done or accepted. 1: rejected or no match. 2: an error."""
     arguments = vars(parser().parse_args(argv))
     command = arguments.pop("command")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that cannot be encoded must not cost a decision
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("revoca"), logging.StreamHandler(sys.stderr)
     log.addHandler(handler)
     log.setLevel(logging.INFO)

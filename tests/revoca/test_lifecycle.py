@@ -268,3 +268,10 @@ def test_dse_refuses_before_training_an_enrolment_that_it_could_not_calibrate(ds
     dse.revoke(everybody=True)
     dse.enroll("new", list((other_faces / "face-100").iterdir()))
     assert dse.subjects() == ["new"]
+
+
+def test_a_name_that_the_terminal_cannot_encode_is_escaped(fdfnet, knuckles, tmp_path, python):
+    photo = shutil.copy(knuckles / "knuckle-0" / "1.png", tmp_path / "café.png")
+    code = "import sys; from revoca.cli import main; sys.exit(main(sys.argv[1:]))"
+    output = python(code, "verify", fdfnet.path, "knuckle-0", photo, PYTHONIOENCODING="ascii:strict")
+    assert r"caf\xe9.png: accepted" in output
