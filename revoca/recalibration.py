@@ -15,14 +15,16 @@ from revoca.strangers import Strangers
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
 from revoca_core.splits import Split
-from revoca_core.thresholds import FAR, SEARCH_RATE, Calibration, require_support
+from revoca_core.thresholds import FAR, RATE_LIMIT, SEARCH_RATE, Calibration, require_support
 
 
 def recalibrate(run: Run, far: float | None, folder: Place | None, search_rate: float | None) -> Calibration:
     """Reuses the run's impostor scores if it has any and no `folder` of strangers is given."""
     for flag, rate in (("--far", far), ("--search-rate", search_rate)):
-        if rate is not None and not 0 < rate < 0.5:
-            raise RevocaError(f"{flag} is a fraction between 0 and 0.5, such as 0.001 for 0.1%; got {rate}")
+        if rate is not None and not 0 < rate < RATE_LIMIT:
+            raise RevocaError(
+                f"{flag} is a fraction between 0 and {RATE_LIMIT}, such as 0.001 for 0.1%; got {rate}"
+            )
     with_templates(run.store.folder)
     with exclusive(run.store):
         with run.store.reading() as contents:

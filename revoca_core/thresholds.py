@@ -11,6 +11,7 @@ from revoca_core.errors import RevocaError
 
 FAR = 0.001  # false accepts per claim in `verify`
 SEARCH_RATE = 0.01  # false matches per search in `identify`
+RATE_LIMIT = 0.5  # both rates stay below it
 FEWEST_PEOPLE = 10  # fewer cannot stand for strangers at large, however many photos they give
 _KEPT_RANKS = 400
 
@@ -24,9 +25,12 @@ def shortfall(people: int, scores: int, rate: float, searched: int | None = None
     if rate / claims * (scores + 1) >= 1:
         return None
     flag, supported = "--search-rate" if searched else "--far", _rounded_up(claims / max(scores, 1))
+    offer = (
+        f"only `revoca calibrate RUN {flag} {supported:.2g}`" if supported < RATE_LIMIT else "no useful rate"
+    )
     return (
         f"a rate of {rate * 100:.3g}% needs {math.ceil(claims / rate):,} impostor scores, and "
-        f"{scores:,} support only `revoca calibrate RUN {flag} {supported:.2g}`; {remedy}"
+        f"{scores:,} support {offer}; {remedy}"
     )
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import norm
 
 from revoca_core.errors import RevocaError
-from revoca_core.thresholds import Calibration
+from revoca_core.thresholds import Calibration, shortfall
 
 SCORES = np.arange(1, 10_001, dtype=np.float32) / 10_000
 
@@ -44,3 +44,8 @@ def test_too_few_scores_name_the_rate_that_they_support():
 def test_too_few_people_are_refused_however_many_scores():
     with pytest.raises(RevocaError, match=r"10 people.*--strangers"):
         Calibration.of(SCORES, 4, "strangers").for_claims()
+
+
+def test_a_shortfall_offers_no_rate_that_calibrate_refuses():
+    assert "--search-rate 0.1`" in shortfall(20, 1000, 0.01, searched=100)
+    assert "no useful rate" in shortfall(20, 1000, 0.01, searched=600)
