@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import threading
 from collections.abc import Iterator
 
@@ -12,10 +13,10 @@ from revoca_core.quiet import silenced
 
 
 class Interpreters:
-    """Lends each thread an interpreter of its own for one converted network."""
+    """Lends each thread an interpreter of its own for one converted network, which uses `threads`."""
 
-    def __init__(self, converted: bytes) -> None:
-        self._converted = converted
+    def __init__(self, converted: bytes, threads: int = 1) -> None:
+        self._start = functools.partial(Interpreter, model_content=converted, num_threads=threads)
         self._idle: list[Interpreter] = []
         self._lock = threading.Lock()
 
@@ -24,7 +25,7 @@ class Interpreters:
         """`shape` is the input's, for a network that takes several."""
         with self._lock:
             fresh = not self._idle
-            interpreter = Interpreter(model_content=self._converted) if fresh else self._idle.pop()
+            interpreter = self._start() if fresh else self._idle.pop()
         (source,) = interpreter.get_input_details()
         if fresh or shape not in (None, tuple(source["shape"])):
             interpreter.resize_tensor_input(source["index"], shape or source["shape"])

@@ -10,6 +10,7 @@ import numpy as np
 from revoca_core.arrays import dump_arrays, load_arrays
 from revoca_core.interpreters import Interpreters
 from revoca_core.quiet import start_tensorflow
+from revoca_core.threads import cores
 from roi_detector.detector import Detector, Locate
 from roi_detector.recipe import DetectorRecipe
 
@@ -42,7 +43,7 @@ def load_network(data: bytes) -> FasterRCNN:
 
 
 def _through_litert(converted: bytes) -> Locate:
-    interpreters = Interpreters(converted)
+    interpreters = Interpreters(converted, min(cores(), 2))  # more would crowd photos that run side by side
 
     def locate(image: np.ndarray) -> list[np.ndarray]:
         with interpreters.borrow(image.shape) as interpreter:
