@@ -72,7 +72,7 @@ def at_nearest_shape(image: tf.Tensor, shapes: Sequence[tuple[int, int]]) -> tf.
     """A (height, width, 3) uint8 image at that of `shapes` which is nearest in aspect ratio."""
     sides = tf.math.log(tf.constant(shapes, tf.float64) / tf.cast(tf.shape(image)[:2], tf.float64))
     shape = tf.gather(shapes, tf.argmin(tf.abs(sides[:, 0] - sides[:, 1])))
-    return tf.saturate_cast(tf.image.resize(image, shape, "bicubic", antialias=True) + 0.5, tf.uint8)
+    return tf.cast(tf.image.resize(image, shape, antialias=True) + 0.5, tf.uint8)
 
 
 def _by_channels(pixels: tf.Tensor, of_grey: _Step, of_colour: _Step, result: int) -> tf.Tensor:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from PIL import Image
 
+from revoca_core.images import resize
 from roi_detector.boxes import Boxes
 from roi_detector.recipe import DetectorRecipe
 
@@ -20,7 +21,8 @@ Locate: TypeAlias = Callable[[np.ndarray], Sequence[Any]]
 def at_area(image: Image.Image, side: int) -> Image.Image:
     """The image with the area of a square of `side`, in its own shape."""
     scale = side / math.sqrt(image.width * image.height)
-    return _resized(image, max(round(image.width * scale), 1), max(round(image.height * scale), 1))
+    size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
+    return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,9 @@ class Detector:
             self.recipe.shapes,
             key=lambda shape: abs(math.log(shape[0] * image.width / shape[1] / image.height)),
         )
-        corners, scores, classes = map(
-            np.asarray, self.locate(np.asarray(_resized(image, width, height))[None])
-        )
+        # As in training, the photo is first reduced and then interpolated.
+        working = resize(at_area(image, self.recipe.size), (height, width))
+        corners, scores, classes = map(np.asarray, self.locate(working[None]))
         boxes = Boxes(corners.astype(float), tuple(self.classes[i] for i in classes), scores.astype(float))
         sure = boxes.scores > (self.recipe.threshold if threshold is None else threshold)
         return boxes.take(sure).scaled(image.width / width, image.height / height)
-
-
-def _resized(image: Image.Image, width: int, height: int) -> Image.Image:
-    return image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2)
