@@ -51,7 +51,7 @@ def commands(runs: Runs) -> Iterator[str]:
         yield line("`revoca list`", *COMMAND, "list", run)
         yield line("`revoca revoke`", *COMMAND, "revoke", run, "new", repeats=1)
         hand = next((runs.data / "polyu_hands").glob("*.jpg"))
-        yield line("`revoca detect`, a hand", *COMMAND, "detect", runs.detector, hand, repeats=1)
+        yield line("`revoca detect`, a hand", *COMMAND, "detect", runs.detector, hand)
         yield line("`revoca export`, FDFNet", *COMMAND, "export", run, "--out", folder, repeats=1)
         yield line("`revoca audit`, FDFNet", *COMMAND, "audit", run, repeats=1)
         evaluate = (sys.executable, ROOT / "evaluate.py", runs.dse, "--out", folder)
