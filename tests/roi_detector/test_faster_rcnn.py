@@ -59,6 +59,11 @@ def trained(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def stored(trained):
+    return dump_detector(trained)
+
+
+@pytest.fixture(scope="module")
 def unseen():
     """New hands, on a canvas that is neither square nor the size that was trained on."""
     hands = (draw_hand(subject, 1) for subject in range(50, 56))
@@ -76,8 +81,7 @@ def test_proposals_cover_the_parts(trained, unseen):
     assert score_class([(trained.first_stage().detect(image), truth)], 0).accuracy50 > 0.9
 
 
-def test_litert_detects_as_the_keras_model_does_at_changing_shapes(trained, unseen):
-    stored = dump_detector(trained)
+def test_litert_detects_as_the_keras_model_does_at_changing_shapes(trained, stored, unseen):
     light, reloaded = load_detector(stored), load_network(stored)
     assert (light.classes, light.recipe) == (reloaded.classes, reloaded.recipe) == (PARTS, SMALL)
     wide = unseen[0][0]
@@ -90,8 +94,8 @@ def test_litert_detects_as_the_keras_model_does_at_changing_shapes(trained, unse
 
 
 @pytest.mark.parametrize("size", [(1, 1), (900, 3), (300, 200)])
-def test_a_blank_image_of_any_shape_has_no_fingers(trained, size):
-    assert group_fingers(trained.detector().detect(Image.new("RGB", size, (60, 80, 110)))) == []
+def test_a_blank_image_of_any_shape_has_no_fingers(stored, size):
+    assert group_fingers(load_detector(stored).detect(Image.new("RGB", size, (60, 80, 110)))) == []
 
 
 def test_the_models_nails_replace_rough_ones(trained):
