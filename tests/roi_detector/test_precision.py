@@ -1,5 +1,4 @@
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -62,10 +61,8 @@ def test_accuracy_counts_only_reported_boxes():
 
 
 def test_a_class_is_scored_only_on_sets_that_label_it(tmp_path):
-    answer = {"boxes": [[[0, 0, 16, 16], [16, 16, 32, 32]]], "scores": [[0.9, 0.9]], "classes": [[0, 1]]}
-    model = SimpleNamespace(
-        classes=("major", "nail"), recipe=DetectorRecipe(size=32), locate=lambda _: answer
-    )
+    answer = [[0, 0, 16, 16], [16, 16, 32, 32]], [0.9, 0.9], [0, 1]
+    detector = Detector(("major", "nail"), DetectorRecipe(size=32), lambda _: answer)
     Image.new("RGB", (100, 100)).save(tmp_path / "a.png")
 
     def labelled(name, box):
@@ -73,7 +70,7 @@ def test_a_class_is_scored_only_on_sets_that_label_it(tmp_path):
         return YoloSet(Path(name), (name,), (), (photo,), "test")
 
     sets = [labelled("major", [0, 0, 0.5, 0.5]), labelled("nail", [0.5, 0.5, 1, 1])]
-    results = evaluate_detector(Detector(model), sets)
+    results = evaluate_detector(detector, sets)
     assert {name: result.ap for name, result in results.items()} == {"major": 1, "nail": 1}
     with pytest.raises(RevocaError, match="no held-out photo has a box of major, nail"):
-        evaluate_detector(Detector(model), [labelled("base", [0, 0, 1, 1])])
+        evaluate_detector(detector, [labelled("base", [0, 0, 1, 1])])
