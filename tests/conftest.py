@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -141,6 +142,25 @@ def dse(trained_dse, tmp_path):
 @pytest.fixture
 def fdfnet(trained_fdfnet, tmp_path):
     return revoca.load(shutil.copytree(trained_fdfnet.path, tmp_path / "fdfnet"))
+
+
+@pytest.fixture(scope="session")
+def format_1(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("format-1")
+    shutil.unpack_archive(Path(__file__).parent / "released" / "format-1.tar.xz", folder, filter="data")
+    return folder / "pinned"
+
+
+@pytest.fixture
+def pinned(format_1, tmp_path, monkeypatch):
+    """A copy of the runs that release 159e58e made, beside their pictures and under their own key.
+
+    The runs are dse, fast, paper, hand, detector and unfinished. The pictures are faces, knuckles and hands.
+    """
+    folder = shutil.copytree(format_1, tmp_path / "pinned")
+    monkeypatch.chdir(tmp_path)  # the runs remember their pictures by relative paths
+    monkeypatch.setenv("REVOCA_KEY_FILE", str(folder / "test-only.key"))
+    return folder
 
 
 @pytest.fixture
