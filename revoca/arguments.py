@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import os
+import re
 from typing import Any, NoReturn
 
 from revoca import __version__
 from revoca.schemes import DETECTOR, SCHEMES
+from revoca_core.names import may_be_picture, quoted
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        # argparse quotes the arguments that it cannot place, and one may be a picture or a line of one.
+        message = re.sub(
+            r"\S{60,}", lambda word: word[0] if os.path.lexists(word[0]) else quoted(word[0]), message
+        )
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
 
 
@@ -33,11 +40,15 @@ def parser() -> argparse.ArgumentParser:
             allow_abbrev=False,
         )
         if on_run:
-            sub.add_argument("run", metavar="RUN", help="a folder that `revoca train` wrote")
+            sub.add_argument("run", metavar="RUN", type=_run, help="a folder that `revoca train` wrote")
         return sub.add_argument
 
     subject: dict[str, Any] = {"metavar": "SUBJECT", "help": "the subject's name"}
-    images: dict[str, Any] = {"metavar": "IMAGE", "nargs": "+", "help": "an image file"}
+    images: dict[str, Any] = {
+        "metavar": "IMAGE",
+        "nargs": "+",
+        "help": "an image file, a pipe, or - for standard input",
+    }
     as_json: dict[str, Any] = {
         "dest": "as_json",
         "action": "store_true",
@@ -137,6 +148,12 @@ def parser() -> argparse.ArgumentParser:
 
 def lengths(text: str) -> list[int]:
     return [int(item) for item in text.split(",")]
+
+
+def _run(text: str) -> str:
+    if may_be_picture(text) and not os.path.lexists(text):
+        raise argparse.ArgumentTypeError(f"expected a run's folder, got {quoted(text)}")
+    return text
 
 
 def _field(text: str) -> tuple[str, str]:

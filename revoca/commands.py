@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from revoca_core.folder import RunFolder
 
 if TYPE_CHECKING:
     from revoca.run import Decision
+    from revoca_core.image_sources import Source
 
 log = logging.getLogger("revoca")
 
@@ -38,12 +40,12 @@ def evaluate_command(runs: list[str], **flags: Any) -> None:
 
 
 def enroll_command(run: str, subject: str, images: list[str], replace: bool) -> None:
-    revoca.load(run).enroll(subject, images, replace=replace)
+    revoca.load(run).enroll(subject, _sources(images), replace=replace)
     print(f"Enrolled {subject}")
 
 
 def verify_command(run: str, subject: str, images: list[str], as_json: bool) -> bool:
-    decisions = revoca.load(run).verify_each(subject, images)
+    decisions = revoca.load(run).verify_each(subject, _sources(images))
     for decision in decisions:
         verdict = f"{'accepted' if decision else 'rejected'} as {decision.subject}"
         _print_decision(decision, verdict, ("image", "subject", "score", "threshold", "accepted"), as_json)
@@ -51,10 +53,22 @@ def verify_command(run: str, subject: str, images: list[str], as_json: bool) -> 
 
 
 def identify_command(run: str, images: list[str], as_json: bool) -> bool:
-    decisions = revoca.load(run).identify_each(images)
+    decisions = revoca.load(run).identify_each(_sources(images))
     for decision in decisions:
         _print_decision(decision, decision.subject or "no match", ("image", "subject", "score"), as_json)
     return not all(decisions)
+
+
+def _sources(images: list[str]) -> Iterator[Source]:
+    """The images that the arguments name, where `-` is standard input."""
+    from revoca_core.image_sources import Received, read_stream
+
+    if images.count("-") > 1:
+        raise RevocaError("-: standard input holds one image; give `-` once")
+    if "-" in images and (sys.stdin is None or sys.stdin.isatty()):
+        raise RevocaError("-: nothing is piped to standard input; pipe an image in, or name a file")
+    for image in images:
+        yield Received("-", read_stream(sys.stdin.buffer, "-")) if image == "-" else image
 
 
 def _print_decision(decision: Decision, verdict: str, keys: Sequence[str], as_json: bool) -> None:
@@ -86,6 +100,7 @@ def detect_command(
     labels: str | None,
 ) -> bool:
     from revoca.detections import Detections
+    from revoca_core.image_sources import describe, receive
     from revoca_core.images import read_all
 
     if subject is not None and not crops:
@@ -94,8 +109,9 @@ def detect_command(
     classes = opened.detector.classes
     for folder in filter(None, (draw, crops, labels)):
         require_outside(Path(folder), opened.path, "pictures of people")
-    found = read_all(opened.detect, images)
-    for image, boxes in zip(images, found, strict=True):
+    photos = [receive(source) for source in _sources(images)]
+    found = read_all(opened.detect, photos)
+    for image, boxes in zip(map(describe, photos), found, strict=True):
         rows = list(zip(boxes.labels, boxes.scores.tolist(), boxes.boxes.round(1).tolist(), strict=True))
         if as_json:
             print(
@@ -105,7 +121,7 @@ def detect_command(
             )
         else:
             print(f"{image}: {len(rows)} boxes", *(f"  {a:<8} {b:.3f}  {c}" for a, b, c in rows), sep="\n")
-    detections = Detections(images, found)
+    detections = Detections(photos, found)
     for failure in detections.write_crops(crops, subject) if crops else ():
         log.warning("No crops from %s", failure)
     if labels:

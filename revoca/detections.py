@@ -13,6 +13,7 @@ from PIL import Image
 from revoca_core.datasets import flat_subject, is_visit
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
+from revoca_core.image_sources import Source, describe
 from revoca_core.images import read_image
 from revoca_core.names import subject_name
 from revoca_core.samples import PARTS
@@ -29,10 +30,20 @@ _CROP_SIZE = (96, 192)  # twice what FDFNet's recipes take
 class Detections:
     """Photos with their boxes. No file is overwritten, for it may be a photo or a correction."""
 
-    def __init__(self, photos: Sequence[Place], boxes: Sequence[Boxes]) -> None:
-        self._photos = [Path(photo).parent.resolve() / Path(photo).name for photo in photos]
-        self._boxes = boxes
-        self._root = Path(os.path.commonpath([photo.parent for photo in self._photos]))
+    def __init__(self, photos: Sequence[Source], boxes: Sequence[Boxes]) -> None:
+        """The photos are read again, so those that are no files must have been through `receive`."""
+        self._photos, self._boxes = photos, boxes
+        files = {
+            index: Path(photo).parent.resolve() / Path(photo).name
+            for index, photo in enumerate(photos)
+            if isinstance(photo, str | os.PathLike)
+        }
+        self._root = Path(os.path.commonpath([file.parent for file in files.values()] or [Path()]))
+        self._piped = [photo for index, photo in enumerate(photos) if index not in files]
+        self._names = [
+            files[index].relative_to(self._root) if index in files else Path(f"piped-{index + 1}")
+            for index in range(len(photos))
+        ]
 
     def write_drawings(self, folder: Place) -> None:
         for name, image, boxes in self._upright():
@@ -47,8 +58,7 @@ class Detections:
 
         Without a `subject`, each photo's path names its own.
         """
-        names = [photo.relative_to(self._root) for photo in self._photos]
-        owners = [self._subject(name) if subject is None else _folder_name(subject) for name in names]
+        owners = self._subjects() if subject is None else [_folder_name(subject)] * len(self._names)
         found = [group_fingers(boxes) for boxes in self._boxes]
         hands = places_for([len(fingers) for fingers in found if fingers] or [0]) > 1
         suffixes = [f"-finger{place + 1}" for place in range(PLACES)] if hands else [""]
@@ -72,8 +82,15 @@ class Detections:
 
     def _upright(self) -> Iterator[tuple[Path, Image.Image, Boxes]]:
         """Each photo with its name below the folder that holds them all."""
-        for photo, boxes in zip(self._photos, self._boxes, strict=True):
-            yield photo.relative_to(self._root), read_image(photo, "RGB"), boxes
+        for name, photo, boxes in zip(self._names, self._photos, self._boxes, strict=True):
+            yield name, read_image(photo, "RGB"), boxes
+
+    def _subjects(self) -> list[str]:
+        if self._piped:
+            raise RevocaError(
+                f"{describe(self._piped[0])}: has no path to name its subject; add --subject NAME"
+            )
+        return [self._subject(name) for name in self._names]
 
     def _subject(self, name: Path) -> str:
         """As in a data set: the top folder, or the start of a flat name, or else the photos' own folder."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from revoca_core.images import MAX_PIXELS
+from revoca_core.pixels import MAX_PIXELS
 
 _Step = Callable[[tf.Tensor], tf.Tensor]
 

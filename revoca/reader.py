@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
+from PIL import Image
 
 from revoca_core.datasets import Dataset, part_folders
 from revoca_core.errors import RevocaError
-from revoca_core.images import Source, describe, is_image, read_all, read_image, resize
+from revoca_core.image_sources import Received, Source, describe, is_source, receive
+from revoca_core.images import is_image, read_all, read_image, resize
+from revoca_core.names import quoted
 from revoca_core.samples import PARTS, WHOLE, Layout, Samples
 from revoca_core.scheme import SchemeRecipe
 
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
 
 # One image, or the images of a finger's parts by name.
 Picture: TypeAlias = Source | Mapping[str, Source]
+Pictures: TypeAlias = Picture | Iterable[Picture]
 
 _LEAST_FOUND = 2 / 3  # of a sample's protected values
 _PHOTOS_FOR_A_LAYOUT = 15
@@ -28,6 +33,25 @@ _PHOTOS_FOR_A_LAYOUT = 15
 
 class TooLittleFoundError(RevocaError):
     """The picture can be read, but too few of its regions are there."""
+
+
+def picture_list(pictures: Pictures) -> list[Picture]:
+    """A picture, or any iterable of pictures, as a list whose members can be read again and again.
+
+    Paths of real files stay as they are. File objects, pipes and data URLs become `Received`.
+    """
+    return [_kept_picture(picture) for picture in _each(pictures)]
+
+
+def one_picture(picture: Pictures) -> Picture:
+    """`picture_list` for a call that judges one picture."""
+    pictures = picture_list(itertools.islice(_each(picture), 2))
+    if len(pictures) != 1:
+        raise RevocaError(
+            f"this call takes one image, and got {'several' if pictures else 'none'}; call it for each, or "
+            "use verify_each or identify_each"
+        )
+    return pictures[0]
 
 
 def name_of(picture: Picture) -> str:
@@ -78,7 +102,8 @@ class Reader:
         parts = self.takes
         if isinstance(picture, Mapping):
             if not picture or not set(picture) <= set(parts):
-                raise RevocaError(f"this run takes {', '.join(parts)}; got {', '.join(picture) or 'nothing'}")
+                given = ", ".join(map(quoted, picture)) or "nothing"
+                raise RevocaError(f"this run takes {', '.join(parts)}; got {given}")
             return picture
         return {parts[0]: picture} if len(parts) == 1 else _siblings(picture, parts)
 
@@ -124,6 +149,24 @@ def photo_layout(detector: Detector, photos: list[Path]) -> Layout:
     some = photos[:: -(-len(photos) // _PHOTOS_FOR_A_LAYOUT)]
     counts = read_all(lambda photo: len(group_fingers(detector.detect(read_image(photo, "RGB")))), some)
     return Layout(places_for(counts), tuple(p for p in PARTS if p in detector.classes))
+
+
+def _each(pictures: Pictures) -> Iterable[Picture]:
+    several = isinstance(pictures, Iterable) and not isinstance(pictures, Mapping) and not is_source(pictures)
+    return cast(Iterable[Picture], pictures if several else [pictures])
+
+
+def _kept_picture(picture: Picture) -> Picture:
+    if isinstance(picture, Mapping):
+        return {part: _kept_source(source) for part, source in picture.items()}
+    return _kept_source(picture)
+
+
+def _kept_source(source: Source) -> Source:
+    """A generator may close what it has yielded, or fill it with the next frame, so this takes a copy."""
+    if isinstance(source, Image.Image):
+        return Received(describe(source), read_image(source, "RGB"))
+    return source.copy() if isinstance(source, np.ndarray) else receive(source)
 
 
 def _siblings(source: Source, parts: tuple[str, ...]) -> dict[str, Source]:

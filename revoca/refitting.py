@@ -14,7 +14,7 @@ from revoca.calibration import foresee
 from revoca.history import write_history
 from revoca.locking import exclusive
 from revoca.lockouts import locked_out
-from revoca.reader import Picture, Reader
+from revoca.reader import Picture, Reader, name_of
 from revoca.run import Run, calibration_in
 from revoca.sources import learnt_from, recall, remember
 from revoca.strangers import Strangers
@@ -27,11 +27,22 @@ from revoca_core.thresholds import require_support
 log = logging.getLogger("revoca")
 
 
+def lasting_paths(pictures: Sequence[Picture]) -> list[Path]:
+    """The files behind the result of `picture_list`. Refuses pipes, and whatever is only in memory."""
+    paths = []
+    for picture in pictures:
+        if not isinstance(picture, str | os.PathLike):
+            raise RevocaError(
+                f"{name_of(picture)}: not a file that stays, and this scheme reads its images again at every "
+                "enrolment; save them, and pass paths of files"
+            )
+        paths.append(Path(picture).absolute())
+    return paths
+
+
 def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool) -> None:
     """Trains on everybody and the newcomer, with fresh codes. Until that is done the old model serves."""
-    paths = [Path(picture).absolute() for picture in pictures if isinstance(picture, str | os.PathLike)]
-    if len(paths) < len(pictures):
-        raise RevocaError("this scheme reads its images again at every enrolment; pass paths of files")
+    paths = lasting_paths(pictures)
     store = run.store
     with exclusive(store):
         with store.reading() as contents:

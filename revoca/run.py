@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from revoca.reader import Picture, Reader, name_of
+from revoca.reader import Pictures, Reader, name_of, one_picture, picture_list
 from revoca.schemes import DETECTOR, scheme_named, with_templates
 from revoca.system import System
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
-from revoca_core.images import Source, read_image
-from revoca_core.names import subject_name
+from revoca_core.image_sources import Source
+from revoca_core.images import read_image
+from revoca_core.names import may_be_picture, quoted, subject_name
 from revoca_core.quiet import start_tensorflow
 from revoca_core.samples import Layout, Samples
 from revoca_core.scheme import Gallery
@@ -76,6 +77,8 @@ def load(run: Place, *, key_file: KeyFile = None, server: str | None = None, tim
 
     With `server`, TF Serving at that URL does the encoding, and must answer within `timeout` seconds.
     """
+    if isinstance(run, str) and may_be_picture(run) and not os.path.lexists(run):
+        raise RevocaError(f"{quoted(run)}: not a run; name a folder that training wrote")
     store = Store(run, key_file)
     if server is None:
         return Run(store, None)
@@ -87,7 +90,8 @@ def load(run: Place, *, key_file: KeyFile = None, server: str | None = None, tim
 class Run:
     """Every call reads the vault afresh, so what other processes change takes effect at once.
 
-    An image is a path, encoded bytes or an array. For a run of ready-cropped parts it may be a dict of them.
+    An image is a path, encoded bytes, an array, a PIL image, a file object or a data URL. For a run of
+    ready-cropped parts it may be a dict of them. `images` is one image, or any iterable of images.
     """
 
     def __init__(self, store: Store, client: Client | None) -> None:
@@ -99,16 +103,14 @@ class Run:
         """Who is enrolled, in order of enrolment."""
         return with_templates(self.store.folder).subjects()
 
-    def enroll(self, subject: str, images: Picture | Iterable[Picture], *, replace: bool = False) -> None:
+    def enroll(self, subject: str, images: Pictures, *, replace: bool = False) -> None:
         """Makes the subject's template from one or more images. `replace` re-issues one that exists.
 
         A scheme that retrains (DSE) takes minutes, and needs files, which must stay where they are.
         """
         self.refuse_research("enroll")
         subject = subject_name(subject)
-        pictures = (
-            [images] if isinstance(images, str | os.PathLike | bytes | np.ndarray | Mapping) else list(images)
-        )
+        pictures = picture_list(images)
         if not pictures:
             raise RevocaError(f"no image of {subject!r} was given; give one or more")
         with self.store.reading() as contents:
@@ -130,41 +132,43 @@ class Run:
             contents.vault.admit(subject, replace)
             contents.put([Row(subject, nonce, template)])
 
-    def verify(self, subject: str, image: Picture) -> Decision:
+    def verify(self, subject: str, image: Pictures) -> Decision:
         """Whether the image shows this subject."""
-        return self.verify_each(subject, [image])[0]
+        return self.verify_each(subject_name(subject), one_picture(image))[0]
 
-    def verify_each(self, subject: str, images: Sequence[Picture]) -> list[Decision]:
+    def verify_each(self, subject: str, images: Pictures) -> list[Decision]:
         """`verify` for several images, which is faster than one at a time."""
         self.refuse_research("verify")
         subject = subject_name(subject)
+        pictures = picture_list(images)  # before the vault, for a revocation may come while a pipe is awaited
         with self.store.reading() as contents:
             loaded, row = self.loaded(contents), contents.row(subject)
             threshold = _calibration(contents).for_claims()
         gallery = loaded.system.protector.gallery([row.template], [self.store.token(row.nonce)])
-        scores = loaded.scores(loaded.reader.read(images), gallery)[:, 0].tolist() if len(images) else []
+        scores = loaded.scores(loaded.reader.read(pictures), gallery)[:, 0].tolist() if pictures else []
         return [
             Decision(name_of(image), subject, score, threshold, score >= threshold)
-            for image, score in zip(images, scores, strict=True)
+            for image, score in zip(pictures, scores, strict=True)
         ]
 
-    def identify(self, image: Picture) -> Decision:
+    def identify(self, image: Pictures) -> Decision:
         """Which enrolled subject the image shows, if any."""
-        return self.identify_each([image])[0]
+        return self.identify_each(one_picture(image))[0]
 
-    def identify_each(self, images: Sequence[Picture]) -> list[Decision]:
+    def identify_each(self, images: Pictures) -> list[Decision]:
         """`identify` for several images, which is faster than one at a time."""
         self.refuse_research("identify")
+        pictures = picture_list(images)
         with self.store.reading() as contents:
             loaded, (subjects, gallery) = self.loaded(contents), self.gallery(contents)
             threshold = _calibration(contents).for_search(len(subjects))
         decisions: list[Decision] = []
-        for chunk in loaded.reader.read(images).chunks():
+        for chunk in loaded.reader.read(pictures).chunks():
             for scores in loaded.scores(chunk, gallery):
                 best = float(scores.max(initial=0))
                 found = subjects[scores.argmax()] if best >= threshold else None
                 decisions.append(
-                    Decision(name_of(images[len(decisions)]), found, best, threshold, found is not None)
+                    Decision(name_of(pictures[len(decisions)]), found, best, threshold, found is not None)
                 )
         return decisions
 
@@ -203,9 +207,9 @@ class Run:
         """Puts the run under the master key in `key_file`, made if need be, and returns that key's name."""
         return self.store.rekey(key_file)
 
-    def detect(self, image: Source) -> Boxes:
+    def detect(self, image: Source | Iterable[Source]) -> Boxes:
         """The boxes that the run's detector finds, in pixels of the upright image."""
-        return self.detector.detect(read_image(image, "RGB"))
+        return self.detector.detect(read_image(cast(Source, one_picture(image)), "RGB"))
 
     @cached_property
     def detector(self) -> Detector:
