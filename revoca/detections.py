@@ -10,9 +10,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from revoca_core.datasets import flat_subject, is_visit
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
+from revoca_core.flat_names import flat_subjects, is_visit
 from revoca_core.image_sources import Source, describe
 from revoca_core.images import read_image
 from revoca_core.names import subject_name
@@ -86,16 +86,19 @@ class Detections:
             yield name, read_image(photo, "RGB"), boxes
 
     def _subjects(self) -> list[str]:
+        """As in a data set: the top folder, or the start of a flat name, or else the photos' own folder."""
         if self._piped:
             raise RevocaError(
                 f"{describe(self._piped[0])}: has no path to name its subject; add --subject NAME"
             )
-        return [self._subject(name) for name in self._names]
+        flat = flat_subjects(
+            (name.name for name in self._names if len(name.parts) == 1),
+            self._root,
+            "give one subject's photos at a time, with --subject NAME",
+        )
+        return [flat.get(str(name), "").lstrip(".") or self._folder_of(name) for name in self._names]
 
-    def _subject(self, name: Path) -> str:
-        """As in a data set: the top folder, or the start of a flat name, or else the photos' own folder."""
-        if len(name.parts) == 1 and (named := flat_subject(name.name).lstrip(".")):
-            return named
+    def _folder_of(self, name: Path) -> str:
         home = self._root.joinpath(*name.parent.parts[:1])
         if is_visit(home.name) or not home.name:  # a guess could make one subject of two people
             raise RevocaError(

@@ -14,14 +14,28 @@ from natsort import natsort_keygen
 
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
+from revoca_core.flat_names import first_word, flat_subjects, is_visit
 from revoca_core.images import is_image
 from revoca_core.names import subject_name
 from revoca_core.samples import PARTS, WHOLE
 
 _SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test", "testing", "images", "labels"}
 _MOST_VIEWS = 3  # a subject's photos may be sorted into this many groups of any names
-_VISIT = re.compile(r"(visit|session|day|take|v)[\W_]*\d+|\d{4}([-_. ])\d\d\2\d\d.*", re.IGNORECASE)
-_CAMERA_NAME = re.compile(r"(img|image|dsc[fn]?|pxl|photo)_|(win_)?\d{8}_\d\d_?\d\d_?\d\d", re.IGNORECASE)
+_TRAINING_SPLIT = {"train", "training", "gallery", "enrol", "enroll", "enrolment", "enrollment"}
+_OTHER_SPLIT = {
+    "test",
+    "testing",
+    "val",
+    "valid",
+    "validation",
+    "dev",
+    "eval",
+    "evaluation",
+    "probe",
+    "probes",
+    "query",
+}
+_FILLER = re.compile(r"(data)?sets?|data|images?|imgs?|photos?|split|\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -72,11 +86,13 @@ def scan(folder: Place) -> Dataset:
             f"{root / min(tops - set(homes.values()))}: lies among the parts' folders; move it away"
         )
     parts = tuple(homes) if len(homes) == len(tops) else ()
+    # Those of all parts together, so that every part's names are read the same way.
+    flat_names = [names[-1] for names in found if len(names) == (2 if parts else 1)]
     samples: dict[tuple[str, str], dict[str, Path]] = {}
     for part in parts or (WHOLE,):
         base = root / homes[part] if parts else root
         inside = [names[1:] for names in found if names[0] == homes[part]] if parts else found
-        for subject, names in _subjects(base, inside, skipped):
+        for subject, names in _subjects(base, inside, flat_names, skipped):
             key = unicodedata.normalize("NFC", "/".join(names))
             # The parts of a sample may be saved in different formats.
             files = samples.setdefault((subject, key.rpartition(".")[0] if parts else key), {})
@@ -124,22 +140,11 @@ def images_below(
             yield (*names, path.name)
 
 
-def flat_subject(name: str) -> str:
-    """What stands before the first underscore of a file's name. A camera's IMG_1.jpg names nobody."""
-    subject, underscore, _ = name.partition("_")
-    return subject if underscore and not _CAMERA_NAME.match(name) else ""
-
-
-def is_visit(name: str) -> bool:
-    """Whether a folder is named like "visit 2" or "2024-05-01", and so not after a subject."""
-    return bool(_VISIT.fullmatch(name))
-
-
 def _subjects(
-    base: Path, found: list[tuple[str, ...]], skipped: Counter[str]
+    base: Path, found: list[tuple[str, ...]], flat_names: list[str], skipped: Counter[str]
 ) -> list[tuple[str, tuple[str, ...]]]:
     nested = [names for names in found if len(names) > 1]
-    flat = [names for names in found if len(names) == 1 and flat_subject(names[0])]
+    flat = [names for names in found if len(names) == 1 and first_word(names[0])]
     if len(flat) > len(nested):
         if len(tops := {names[0] for names in nested}) > 1:
             raise RevocaError(
@@ -147,7 +152,8 @@ def _subjects(
                 f"images, such as {min(tops)}; move away one kind"
             )
         skipped["images not named SUBJECT_SAMPLE"] += len(found) - len(flat)
-        return [(subject_name(flat_subject(names[0])), names) for names in flat]
+        subjects = flat_subjects(flat_names, base, "give each subject a folder")
+        return [(subject_name(subjects[names[0]]), names) for names in flat]
     if lower := _data_set_among(nested):
         raise RevocaError(
             f"{base}: one level too high, for its folders hold subjects; if they hold visits, name those "
@@ -162,7 +168,9 @@ def _data_set_among(nested: list[tuple[str, ...]]) -> str | None:
     sizes = Counter(names[0] for names in nested)
     if sizes and {name.lower() for name in sizes} <= _SPLIT_NAMES:
         return sizes.most_common(1)[0][0]
-    prefixes = Counter((names[0], flat_subject(names[1])) for names in nested if len(names) == 2)
+    if training := _training_split_among(sizes):
+        return training
+    prefixes = Counter((names[0], first_word(names[1])) for names in nested if len(names) == 2)
     groups = {names[:2] for names in nested if len(names) > 2}
     groups |= {group for group, count in prefixes.items() if group[1] and count > 1}
     inner: dict[str, list[str]] = {top: [] for top in sizes}
@@ -171,4 +179,21 @@ def _data_set_among(nested: list[tuple[str, ...]]) -> str | None:
     most = max(_MOST_VIEWS, len(sizes)) if len(sizes) > 1 else 1
     return next(
         (top for top, names in inner.items() if len(names) > most or len(part_folders(names)) > 1), None
+    )
+
+
+def _training_split_among(folders: Iterable[str]) -> str | None:
+    """The first of a pair like train_set and TestData. Alone, Val or test1 may well name a subject."""
+    words = {
+        folder: set(_FILLER.sub(" ", re.sub(r"[\W_]|(?<=[a-z])(?=[A-Z])", " ", folder)).lower().split())
+        for folder in folders
+    }
+    others = [found - _OTHER_SPLIT for found in words.values() if found & _OTHER_SPLIT]
+    return next(
+        (
+            name
+            for name, found in words.items()
+            if found & _TRAINING_SPLIT and found - _TRAINING_SPLIT in others
+        ),
+        None,
     )

@@ -143,6 +143,13 @@ def test_a_flat_name_that_looks_like_a_visit_is_still_a_subject(tmp_path):
     assert scan(tmp_path / "crops").subjects == [f"V{s}-finger{n}" for s in (1, 2) for n in (1, 2, 3, 4)]
 
 
+def test_crops_read_flat_names_as_a_data_set_does(tmp_path):
+    detected(tmp_path, ["Ada_King_1.png", "Ada_Byron_1.png"]).write_crops(tmp_path / "crops")
+    assert scan(tmp_path / "crops").subjects[::4] == ["Ada_Byron-finger1", "Ada_King-finger1"]
+    with pytest.raises(RevocaError, match=r"two ways.*bo_left, bo_right.*--subject"):
+        detected(tmp_path, ["bo_left_1.png", "bo_right_1.png"]).write_crops(tmp_path / "crops")
+
+
 def test_a_hand_with_one_finger_found_is_no_subject_of_its_own(tmp_path):
     pixels, boxes = draw_hand(0, 1)
     for photo in (photos := [tmp_path / f"ada_{number}.png" for number in range(3)]):

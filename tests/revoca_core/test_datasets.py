@@ -44,6 +44,102 @@ def test_a_flat_folder_is_split_at_the_first_underscore(tmp_path):
     assert found(tmp_path) == [("7", "7_1.bmp"), ("195", "195_IMG_1.jpg"), ("195", "195_IMG_2.jpg")]
 
 
+@pytest.mark.parametrize(
+    "people",
+    [
+        ["Ada_King", "Ada_M_Byron", "Bo_Chen"],
+        ["Doris_Day", "Doris_van_Dam", "Doris_O'Hara", "Doris", "Jean-Luc_Day_Lewis"],
+        ["Émile_Roux", "Émile_Zola"],
+    ],
+)
+@pytest.mark.parametrize("sample", ["_{:04}.jpg", "_{}_aligned.png", "_IMG_{}.jpg", " ({}).jpg", "{}.jpg"])
+def test_people_who_share_a_first_name_stay_apart_in_a_flat_folder(people, sample, tmp_path):
+    people = [name for name in people if "_" in name or sample.startswith("_")]
+    make(tmp_path, *(name + sample.format(number) for name in people for number in (1, 2)))
+    assert sorted(scan(tmp_path).subjects) == sorted(people)
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        "1 2 10",
+        "left right",
+        "Front Side",
+        "left_index right_index",
+        "1_crop 2_crop",
+        "IMG_1 DSC_2 PXL_20240101_1",
+        "visit1_1 Visit_2_1",
+        "2024-05-01_1 2024_06_01 20240701_120000",
+        "P00A+000E+00 P00A-005E+10",
+        "4_jpg.rf.18ff 5_jpg.rf.7f21",
+        "King_1 King_2",
+    ],
+)
+def test_whatever_tells_samples_apart_leaves_the_first_word_as_subject(samples, tmp_path):
+    make(tmp_path, *(f"{name}_{sample}.png" for name in ("Ada", "Bo") for sample in samples.split()))
+    assert scan(tmp_path).subjects == ["Ada", "Bo"]
+
+
+@pytest.mark.parametrize(
+    ("files", "one", "several"),
+    [
+        ("ada_left_1 ada_right_1 bo_left_1 bo_right_1", "ada", "ada_left, ada_right"),
+        ("Ada_Left_1 Ada_Right_1 Bo_Left_1 Bo_Right_1", "Ada", "Ada_Left, Ada_Right"),
+        ("ada_king_1 ada_byron_1 bo_chen_1", "ada", "ada_byron, ada_king"),
+        ("001_1_1 001_2_1 002_1_1", "001", "001_1, 001_2"),
+        ("staff_1_1 staff_2_1 guest_1_1", "staff", "staff_1, staff_2"),
+        ("Ada_1 Ada_Glasses_1 Bo_1", "Ada", "Ada, Ada_Glasses"),
+        ("Ada_King Ada_Byron Bo_Chen", "Ada", "Ada_Byron, Ada_King"),
+    ],
+)
+def test_names_that_can_be_read_two_ways_are_refused_with_both(files, one, several, tmp_path):
+    with pytest.raises(RevocaError, match=f"two ways, as the one subject {one} .* the subjects {several} "):
+        scan(make(tmp_path, *(f"{name}.png" for name in files.split())))
+
+
+def test_the_flat_names_of_all_parts_are_read_alike(tmp_path):
+    make(tmp_path, "major/Ada_King_1.png", "major/Ada_Byron_1.png", "nail/Ada_King_1.png")
+    assert [(s.subject, len(s.files)) for s in scan(tmp_path).samples] == [("Ada_Byron", 1), ("Ada_King", 2)]
+
+
+@given(
+    st.sets(
+        st.lists(st.sampled_from(["Ada", "Bo", "King", "left", "7"]), min_size=1, max_size=3).map("_".join),
+        min_size=2,
+        max_size=5,
+    )
+)
+def test_numbered_files_never_join_two_subjects(people):
+    with tempfile.TemporaryDirectory() as folder:
+        make(Path(folder), *(f"{name}_{number}.png" for name in people for number in (1, 2)))
+        try:
+            assert len(scan(folder).subjects) == len(people)
+        except RevocaError as error:
+            assert "two ways" in str(error)
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        "train_set test_set",
+        "TrainingData TestSet",
+        "trainset valset extras",
+        "faces-train faces-test",
+        "train2017 val2017",
+        "gallery probe",
+    ],
+)
+def test_splits_are_not_taken_for_subjects(folders, tmp_path):
+    make(tmp_path, *(f"{top}/{name}/1.png" for top in folders.split() for name in ("ada", "bo")))
+    with pytest.raises(RevocaError, match=f"one level too high.*{folders.split()[0]}$"):
+        scan(tmp_path)
+
+
+@pytest.mark.parametrize("people", [["test1", "test2"], ["Dev", "Val"], ["Dev Patel", "Pat Train"]])
+def test_subjects_may_be_named_somewhat_like_splits(people, tmp_path):
+    assert scan(make(tmp_path, *(f"{name}/1.png" for name in people))).subjects == people
+
+
 def test_clutter_is_skipped_and_counted(tmp_path):
     clutter = (
         ".DS_Store",
