@@ -9,16 +9,37 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 from PIL import Image
 
 from revoca_core.datasets import images_below
 from revoca_core.errors import RevocaError
+from revoca_core.images import is_image
 from revoca_core.samples import PARTS
 from roi_detector.boxes import Boxes
+from roi_detector.yolo_labels import LabelReader, read_text
 
-_SLACK = 0.1  # how far over the edge a coordinate may lie; beyond that it is probably in pixels
+_TRAINING_KEYS = ("train", "training")
+_HELD_OUT_KEYS = {
+    "test": "test",
+    "testing": "test",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+}
+
+
+class _Loader(yaml.BaseLoader):
+    """Every value stays text, or classes named `no` and `007` would become False and 7."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """Keys go into lower case. Of a key that is given twice, YAML would silently keep the last."""
+        found: dict[str, Any] = {}
+        for key, value in node.value:
+            name, entry = str(key.value).lower(), self.construct_object(value, deep)
+            if found.setdefault(name, entry) != entry:
+                raise yaml.MarkedYAMLError(problem=f"`{name}` is given twice", problem_mark=key.start_mark)
+        return found
 
 
 @dataclass(frozen=True)
@@ -34,6 +55,7 @@ class YoloSet:
     """classes: those that have a box in some split. A class that is only named is not labelled here.
 
     held_out: the test split, or else the validation split, or else empty. `held_out_name` says which.
+    left_out: what was found and not used, in words.
     """
 
     path: Path
@@ -41,6 +63,7 @@ class YoloSet:
     train: tuple[Photo, ...]
     held_out: tuple[Photo, ...]
     held_out_name: str
+    left_out: tuple[str, ...] = ()
 
     def summary(self) -> str:
         """One line that says what was read."""
@@ -49,7 +72,10 @@ class YoloSet:
         empty = sum(not len(photo.boxes) for photo in self.train)
         bare = f"; {empty} without boxes" if empty else ""
         held = f"{len(self.held_out)} in the {self.held_out_name} split" if self.held_out else "none held out"
-        return f"{self.path}: {len(self.train)} photos to train on ({boxes}{bare}), {held}"
+        if empty := sum(not len(photo.boxes) for photo in self.held_out):
+            held += f" ({empty} without boxes)"
+        unused = "".join(f"; left out {what}" for what in self.left_out)
+        return f"{self.path}: {len(self.train)} photos to train on ({boxes}{bare}), {held}{unused}"
 
 
 def read_yolo(yaml_path: str | os.PathLike[str]) -> YoloSet:
@@ -57,30 +83,35 @@ def read_yolo(yaml_path: str | os.PathLike[str]) -> YoloSet:
     path = Path(yaml_path)
     path = path / "data.yaml" if path.is_dir() else path
     try:
-        # Every value stays text, or classes named `no` and `007` would become False and 7.
-        config = yaml.load(_text(path), yaml.BaseLoader)
+        config = yaml.load(read_text(path), _Loader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
-        raise RevocaError(f"{path}{line}: not valid YAML; correct it") from None
-    if not isinstance(config, dict) or not config.get("train"):
+        cause = f" ({problem})" if (problem := getattr(error, "problem", None)) else ""
+        raise RevocaError(f"{path}{line}: not valid YAML{cause}; correct it") from None
+    if not isinstance(config, dict) or not any(map(config.get, _TRAINING_KEYS)):
         raise RevocaError(f"{path}: no `train` entry; give a YOLO data.yaml with `train` and `names`")
     names = _names(path, config.get("names"))
-    train = _split(path, config, "train", names)
+    labels = LabelReader(names, poses="kpt_shape" in config)
+    train = tuple(photo for key in _TRAINING_KEYS for photo in _split(path, config, key, labels))
+    if not train:
+        raise RevocaError(f"{path}: `train` holds no images; point it at their folder")
     if not any(len(photo.boxes) for photo in train):
         raise RevocaError(
             f"{path}: no training image has boxes; put their .txt files in labels/, beside images/"
         )
+    _refuse_unknown_splits(path, config, train[0].path)
     held_out: tuple[Photo, ...] = ()
     trained = {photo.path.resolve() for photo in train}
-    for key in ("test", "val", "valid"):
+    for key in _HELD_OUT_KEYS:
         # Ultralytics insists on `val`, so people point it at the training images. Those are not held out.
-        held_out = tuple(p for p in _split(path, config, key, names) if p.path.resolve() not in trained)
+        held_out = tuple(p for p in _split(path, config, key, labels) if p.path.resolve() not in trained)
         if any(len(photo.boxes) for photo in held_out):  # a test split often comes without labels
             break
     used = {label for photo in train + held_out for label in photo.boxes.labels}
     classes = tuple(name for name in dict.fromkeys(names.values()) if name in used)
-    return YoloSet(path, classes, train, held_out, "test" if key == "test" else "validation")
+    left_out = tuple(f"{what} ({len(at)}, such as {min(at)})" for what, at in labels.left_out.items())
+    return YoloSet(path, classes, train, held_out, _HELD_OUT_KEYS[key], left_out)
 
 
 def write_yolo(
@@ -116,15 +147,6 @@ def write_yolo(
     return path
 
 
-def _text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise RevocaError(f"{path}: {error.strerror}; give the path of a YOLO data.yaml") from None
-    except UnicodeDecodeError:
-        raise RevocaError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-
-
 def _names(path: Path, entry: Any) -> dict[int, str]:
     names = {str(index): name for index, name in enumerate(entry)} if isinstance(entry, list) else entry
     if not isinstance(names, dict) or not all(
@@ -134,7 +156,7 @@ def _names(path: Path, entry: Any) -> dict[int, str]:
     return {int(index): name.lower() if name.lower() in PARTS else name for index, name in names.items()}
 
 
-def _split(path: Path, config: dict[str, Any], key: str, names: dict[int, str]) -> tuple[Photo, ...]:
+def _split(path: Path, config: dict[str, Any], key: str, labels: LabelReader) -> tuple[Photo, ...]:
     entries = config.get(key) or []
     images: list[Path] = []
     for entry in entries if isinstance(entries, list) else [entries]:
@@ -143,13 +165,29 @@ def _split(path: Path, config: dict[str, Any], key: str, names: dict[int, str]) 
         place = _place(path, str(config.get("path", "")), str(entry))
         if place:
             images += _images(place)
-        elif key == "train" or not str(entry).startswith("../"):
+            for file in place.rglob("[!.]*"):
+                if file.is_file() and not is_image(file) and file.suffix.lower() != ".txt":
+                    labels.left_out["files that are not images"].add(str(file))
+        elif key in _TRAINING_KEYS or not str(entry).startswith("../"):
             # Roboflow names all three splits, as ../test/images and so on, even those that it left out.
             raise RevocaError(f"{path}: `{key}: {entry}` does not exist; give a path from this file's folder")
-    if key == "train" and not images:
-        raise RevocaError(f"{path}: `train` holds no images; point it at their folder")
-    numbers = 5 if "kpt_shape" in config else None  # in a set of poses, key points follow the box
-    return tuple(Photo(image, _boxes(_label_file(image), names, numbers)) for image in images)
+    return tuple(map(Photo, images, labels.read(images)))
+
+
+def _refuse_unknown_splits(path: Path, config: dict[str, Any], trained: Path) -> None:
+    """A misspelt key would drop its photos. One that names a folder above the training photos is no split."""
+    for key in sorted(config.keys() - {*_TRAINING_KEYS, *_HELD_OUT_KEYS, "path", "names"}):
+        place = _place(path, str(config.get("path", "")), str(config[key]))
+        if (
+            config[key]
+            and place
+            and place.is_dir()
+            and not trained.parent.resolve().is_relative_to(place.resolve())
+            and _images(place)
+        ):
+            raise RevocaError(
+                f"{path}: `{key}` names photos, but no split; call it train, val or test, or remove it"
+            )
 
 
 def _place(path: Path, root: str, entry: str) -> Path | None:
@@ -157,57 +195,18 @@ def _place(path: Path, root: str, entry: str) -> Path | None:
     root, entry = root.replace("\\", "/"), entry.replace("\\", "/")
     bases = (path.parent / root, path.parent)
     places = (base / name for base in bases for name in (entry.removeprefix("../"), entry))
-    return next((place for place in places if place.exists()), None)
+    # Unlike Path.exists, this takes text that is too long for a path, such as a download script.
+    return next((place for place in places if os.path.exists(place)), None)  # noqa: PTH110
 
 
 def _images(place: Path) -> list[Path]:
     """The images under a folder, or those that a text file lists."""
     if place.is_dir():
         return [place.absolute().joinpath(*names) for names in images_below(place, Counter())]
-    lines = (line.strip().replace("\\", "/") for line in _text(place).splitlines())
+    lines = (line.strip().replace("\\", "/") for line in read_text(place).splitlines())
     listed = [place.absolute().parent / line for line in lines if line]
     if missing := next((image for image in listed if not image.is_file()), None):
         raise RevocaError(
             f"{place}: lists {missing}, which does not exist; give paths from this file's folder"
         )
     return listed
-
-
-def _label_file(image: Path) -> Path:
-    """The last `images` in the path becomes `labels`. Failing that, the labels lie beside the image."""
-    beside = image.with_suffix(".txt")
-    before, found, after = beside.as_posix().rpartition("/images/")
-    apart = Path(f"{before}/labels/{after}")
-    return apart if found and apart.exists() else beside
-
-
-def _boxes(path: Path, names: dict[int, str], numbers: int | None) -> Boxes:
-    boxes, labels = [], []
-    for number, line in enumerate(_text(path).splitlines() if path.exists() else [], 1):
-        if line.strip():
-            label, box = _row(f"{path}, line {number}", " ".join(line.split()[:numbers]), names)
-            # A stray click in a labelling tool leaves a box without area.
-            if (box[2:] > box[:2]).all():
-                boxes.append(box)
-                labels.append(label)
-    return Boxes.certain(boxes, labels)
-
-
-def _row(where: str, line: str, names: dict[int, str]) -> tuple[str, np.ndarray]:
-    """`class x y width height`, or a polygon `class x1 y1 x2 y2 x3 y3 ...`, as a name and clipped corners."""
-    form = f"{where}: expected `class x y width height` or a polygon, as numbers between spaces"
-    try:
-        index, *rest = map(float, line.split())
-    except ValueError:
-        raise RevocaError(f"{form}; got {line.strip()[:60]!r}") from None
-    values = np.array(rest)
-    if len(values) < 4 or len(values) % 2:
-        raise RevocaError(f"{form}; got {len(values) + 1} numbers")
-    if index not in names:
-        raise RevocaError(f"{where}: class {index:g} is not among the `names` of data.yaml; add it there")
-    points = values.reshape(-1, 2)
-    if not (abs(values - 0.5) <= 0.5 + _SLACK).all() or (len(points) == 2 and points[1].min() < 0):
-        raise RevocaError(f"{where}: coordinates must be from 0 to 1; divide pixels by the image's size")
-    if len(points) == 2:
-        points = points[0] + points[1] * [[-0.5], [0.5]]
-    return names[int(index)], np.concatenate([points.min(0), points.max(0)]).clip(0, 1)

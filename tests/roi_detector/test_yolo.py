@@ -38,6 +38,9 @@ def make(root, config=PLAIN, row=ROW, folders=("images/train",)):
         ("path: ../datasets/gone\nval: images/train\ntest:\n" + PLAIN, "images/train", 0),
         ("path: inner\ntest: null\n" + PLAIN, "inner/images/train", 0),
         ("\ufefftrain: [images\\train]\r\nnames: [major, nail]\r\n", "images/train", 0),
+        (PLAIN + "validation: images/val", "images/train images/val", 1),
+        ("Training: images/train\nTest: images/t\nNames: [major, nail]", "images/train images/t", 1),
+        (PLAIN + f"root: .\ndownload: {'x' * 300}\nnc: 2", "images/train", 0),
         ("train: flat\nnames: [major, nail]", "flat", 0),
     ],
 )
@@ -78,6 +81,65 @@ def test_a_split_may_be_a_list_of_files(tmp_path):
         read_yolo(path)
 
 
+@pytest.mark.parametrize(
+    ("photo", "label"),
+    [
+        ("images/train/b.jpg", "labels/train/b.TXT"),
+        ("images/train/b.avif", "labels/train/b.txt"),
+        ("images/train/b.HEIC", "labels/train/b.txt"),
+        ("images/train/IMG_1.JPG", "labels/train/img_1.txt"),
+        ("images/train/b.jpg", "labels/train/b.jpg.txt"),
+        ("images/train/é.jpg", "labels/train/e\u0301.txt"),
+        ("images/train/more/b.jpg", "labels/train/More/b.txt"),
+        ("images/train/Images/b.jpg", "images/train/Labels/b.txt"),
+    ],
+)
+def test_a_photo_finds_its_labels_however_they_were_saved(photo, label, tmp_path):
+    make(tmp_path)
+    for name in (photo, label):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(ROW)
+    assert [len(photo.boxes) for photo in read_yolo(tmp_path).train] == [1, 1]
+
+
+def test_files_that_powershell_wrote_are_read(tmp_path):
+    make(tmp_path).write_text(PLAIN, "utf-16")
+    (tmp_path / "labels/train/a.1.txt").write_text(ROW, "utf-16")
+    np.testing.assert_allclose(read_yolo(tmp_path).train[0].boxes.boxes, BOX)
+
+
+@pytest.mark.parametrize(
+    ("photo", "message"),
+    [("b.jxl", r"b\.jxl: has labels, but its format"), ("b (1).jpg", r"b\.txt: labels no photo, .*b \(1\)")],
+)
+def test_labels_that_have_lost_their_photo_are_refused(photo, message, tmp_path):
+    make(tmp_path)
+    (tmp_path / "labels/train/b.txt").write_text(ROW)
+    (tmp_path / "images/train" / photo).touch()
+    with pytest.raises(RevocaError, match=message):
+        read_yolo(tmp_path)
+
+
+def test_a_misspelt_split_is_refused(tmp_path):
+    with pytest.raises(RevocaError, match="`vall` names photos"):
+        read_yolo(make(tmp_path, PLAIN + "vall: images/val", folders=("images/train", "images/val")))
+
+
+def test_the_summary_names_whatever_is_left_out(tmp_path):
+    make(tmp_path, row=ROW + "1 0.3 0.3 0 0")
+    for name, text in {
+        "labels/train/gone.txt": ROW,
+        "labels/train/classes.txt": "major",
+        "images/train/b.dng": "",
+    }.items():
+        (tmp_path / name).write_text(text)
+    assert read_yolo(tmp_path).summary().replace(f"{tmp_path}/", "").split("; left out ")[1:] == [
+        "files that are not images (1, such as images/train/b.dng)",
+        "label files without a photo (1, such as labels/train/gone.txt)",
+        "boxes without area (1, such as labels/train/a.1.txt, line 2)",
+    ]
+
+
 def test_photos_without_labels_are_background_and_strays_are_skipped(tmp_path):
     make(tmp_path)
     for name in ("images/train/b.png", "images/train/c.png", "labels/train/c.txt", "images/train/._a.jpg"):
@@ -93,6 +155,8 @@ def test_photos_without_labels_are_background_and_strays_are_skipped(tmp_path):
     ("row", "boxes"),
     [
         ("1 0.4 0.2 0.6 0.25 0.5 0.3", BOX),
+        ("1 0.4 0.2 0.6 0.2 0.5 1 0.4 0.2", [[0.4, 0.2, 0.6, 1]]),
+        ("1 0.4 0.7 0.6 0.7 0.6 1 0.4 1", [[0.4, 0.7, 0.6, 1]]),
         ("1.0 0.98 0.02 0.1 0.1", [[0.93, 0, 1, 0.07]]),
         (ROW + "1 0.3 0.3 0 0", BOX),
     ],
@@ -106,6 +170,13 @@ def test_polygons_overhangs_and_stray_clicks(tmp_path, row, boxes):
     [
         (PLAIN, ROW + "1 0,5 0,5 0,1 0,1", r"a\.1\.txt, line 2: expected"),
         (PLAIN, "1 0.5 0.5 0.1 0.1 0.9", "line 1: .* got 6 numbers"),
+        (PLAIN, "1 0.5 0.5 0.2 0.2 0.91 1", r"a\.1\.txt, line 1: .* tracker's"),
+        (PLAIN, "1 0.5 0.5 0.2 0.2 0.91 17", "line 1: .* tracker's"),
+        (PLAIN, "1 0.5 0.5 0.2 0.2 0 0.91", "line 1: .* tracker's"),
+        (PLAIN, "1 0.4 0.2 0.6 0.2 0.5 0.3 0.91 1", "line 1: .* tracker's"),
+        (PLAIN, "1 0.5 0.5 0.2 0.2 0.45 0.5 0.55 0.52 0 0", "line 1: .* `kpt_shape`"),
+        (PLAIN, "1 250 120 280 120 260 150", "line 1: .* divide pixels"),
+        (PLAIN + "train: images/more", ROW, "line 3: .*`train` is given twice"),
         (PLAIN, "2 0.5 0.5 0.1 0.1", "line 1: class 2"),
         (PLAIN, "1 250 120 30 30", "line 1: .* divide pixels"),
         (PLAIN, "1 nan 0.5 0.1 0.1", "line 1: coordinates"),
@@ -135,7 +206,7 @@ def test_mistakes_are_named(tmp_path, config, row, message):
 def test_any_spelling_gives_the_same_boxes(tmp_path_factory, rows, start, gap, end, form, polygon):
     lines = []
     for index, x, y, w, h in rows:
-        values = (x, y, x + w, y, x, y + h) if polygon else (x + w / 2, y + h / 2, w, h)
+        values = (x, y, x + w, y, x + w, y + h, x, y + h) if polygon else (x + w / 2, y + h / 2, w, h)
         lines.append(gap.join([str(index), *(format(value / 1000, form) for value in values)]))
     boxes = read_yolo(make(tmp_path_factory.mktemp("set"), row=start + end.join(lines))).train[0].boxes
     np.testing.assert_allclose(boxes.boxes * 1000, [(x, y, x + w, y + h) for _, x, y, w, h in rows])
