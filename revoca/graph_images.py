@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from revoca_core.pixels import MAX_PIXELS
+from revoca_core.pixels import MAX_PIXELS, MOST_SENSOR_BITS
 
 _Step = Callable[[tf.Tensor], tf.Tensor]
 
@@ -41,7 +41,7 @@ def decode(data: tf.Tensor) -> tf.Tensor:
         return tf.cond(
             jpeg,
             lambda: tf.io.decode_jpeg(data, 3, dct_method="INTEGER_ACCURATE"),
-            lambda: tf.io.decode_png(data, 3),
+            lambda: _on_white(_png_with_alpha(data)),
         )
 
 
@@ -76,14 +76,52 @@ def at_nearest_shape(image: tf.Tensor, shapes: Sequence[tuple[int, int]]) -> tf.
 
 
 def _by_channels(pixels: tf.Tensor, of_grey: _Step, of_colour: _Step, result: int) -> tf.Tensor:
-    """Applies one step or the other, to give `result` channels. Alpha is dropped."""
+    """Applies one step or the other, to give `result` channels."""
     channels = tf.shape(pixels)[-1]
     known = tf.debugging.Assert(
         tf.reduce_any(channels == [1, 3, 4]), ["pixels need 1, 3 or 4 channels, last"]
     )
     with tf.control_dependencies([known]):
-        done = tf.cond(channels == 1, lambda: of_grey(pixels), lambda: of_colour(pixels[..., :3]))
+        done = tf.cond(channels == 1, lambda: of_grey(pixels), lambda: of_colour(_on_white(pixels)))
     return tf.ensure_shape(done, (None, None, None, result))
+
+
+def _on_white(pixels: tf.Tensor) -> tf.Tensor:
+    """(..., 3 or 4) uint8 as a viewer shows it, in three channels."""
+    rgb = pixels[..., :3]
+    alpha = tf.reduce_min(pixels[..., 3:], -1, keepdims=True)  # the minimum of no channel is 255
+
+    def blended() -> tf.Tensor:
+        ink = tf.cast(255 - rgb, tf.int32) * tf.cast(alpha, tf.int32)
+        return 255 - tf.cast((ink + 127) // 255, tf.uint8)
+
+    return tf.cond(tf.reduce_all(alpha == 255), lambda: rgb, blended)
+
+
+def _png_with_alpha(data: tf.Tensor) -> tf.Tensor:
+    """(height, width, 4) uint8. The depth of a 16-bit file is found as in `revoca_core.pixels`."""
+
+    def to_8_bits(values: tf.Tensor, bits: tf.Tensor) -> tf.Tensor:
+        return tf.where(bits == 16, (values + 128) // 257, tf.bitwise.right_shift(values, bits - 8))
+
+    def deep() -> tf.Tensor:
+        pixels = tf.cast(tf.io.decode_png(data, 4, tf.uint16), tf.int32)
+        alpha = pixels[..., 3:]
+        rgb = pixels[..., :3] * tf.sign(alpha)
+        bits = 8 + tf.reduce_sum(tf.cast(tf.reduce_max(rgb) >= 2 ** tf.range(8, 16), tf.int32))
+        widened = tf.reduce_all(rgb % 257 == 0) | tf.reduce_all(rgb % 256 == 0)
+        bits = tf.where(widened | (bits > MOST_SENSOR_BITS), 16, bits)
+        alpha_bits = tf.where(tf.reduce_max(alpha) >= 2**bits, 16, bits)
+        return tf.cast(tf.concat([to_8_bits(rgb, bits), to_8_bits(alpha, alpha_bits)], -1), tf.uint8)
+
+    def shallow() -> tf.Tensor:
+        pixels = tf.io.decode_png(data, 4)
+        # TensorFlow fills a missing alpha with the file's largest value, which under 8 bits is not 255.
+        filled = tf.reduce_all(pixels[..., 3] == tf.cast(2**depth - 1, tf.uint8))
+        return tf.maximum(pixels, tf.cast(filled, tf.uint8) * [0, 0, 0, 255])
+
+    depth = tf.cast(tf.io.decode_raw(tf.strings.substr(data, 24, 1), tf.uint8)[0], tf.int32)
+    return tf.cond(depth == 16, deep, shallow)
 
 
 def _png_sides(data: tf.Tensor) -> tf.Tensor:
