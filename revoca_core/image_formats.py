@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from revoca_core.errors import RevocaError
 from revoca_core.jpeg import decode_unterminated
@@ -136,7 +136,7 @@ def _viewed(image: Image.Image, name: str, deep: np.ndarray | None = None) -> Im
     shown = as_shown(image) if deep is None else from_array(deep, name)
     photometric = _tiff_tag(image, ExifTags.Base.PhotometricInterpretation)
     if photometric == _WHITE_IS_ZERO and _is_deep(image.mode):  # up to 8 bits Pillow has inverted it
-        shown = ImageOps.invert(shown)
+        shown = shown.point(lambda grey: 255 - grey)
     try:
         turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except (SyntaxError, ValueError, struct.error):  # damaged EXIF, which viewers show unturned too
