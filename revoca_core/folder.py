@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from revoca_core import vault
 from revoca_core.errors import RevocaError, TamperedError
 from revoca_core.files import Place
 from revoca_core.names import subject_name
+from revoca_core.vault_connection import NoRoomError
 
 FORMAT = 1
 HEADER = "run.json"
@@ -35,7 +36,7 @@ class RunFolder:
             raise TamperedError(str(file)) from None
 
     def transaction(
-        self, *, write: bool = False, create: bool = False
+        self, *, write: bool = False, create: bool = False, journal: bool = True
     ) -> AbstractContextManager[vault.Vault]:
         path = self.path / "vault.sqlite"
         if not path.exists():
@@ -43,7 +44,7 @@ class RunFolder:
                 raise TamperedError(str(path))
             if not create:
                 raise self.unfinished()
-        return vault.transaction(path, write=write, create=create)
+        return vault.transaction(path, write=write, create=create, journal=journal)
 
     def require_unfinished(self) -> None:
         """Refuses a finished run that has lost its vault: training again would bring revoked people back."""
@@ -62,14 +63,22 @@ class RunFolder:
     def revoke(self, subjects: Iterable[str] | None) -> list[str]:
         """Erases these subjects' templates and nonces, or everybody's, and returns the names.
 
-        It needs no key, so that losing the key never stands in its way.
+        It needs neither the key nor room on the disk, so that the lack of them never stands in its way.
         """
-        with self.transaction(write=True) as tables:
-            if subjects is None:
+        names = None if subjects is None else list(dict.fromkeys(map(subject_name, subjects)))
+        for journal in (True, False):
+            with suppress(NoRoomError):
+                return self._revoke(names, journal=journal)
+        with self.transaction(write=True, journal=False) as tables:
+            tables.abandon_indexes()  # taking a name out of an index can, rarely, make that a page larger
+        return self._revoke(names, journal=False)
+
+    def _revoke(self, names: list[str] | None, *, journal: bool) -> list[str]:
+        with self.transaction(write=True, journal=journal) as tables:
+            if names is None:
                 names = tables.subjects()
                 tables.clear()
                 return names
-            names = list(dict.fromkeys(map(subject_name, subjects)))
             for name in names:
                 tables.require(name)
             tables.remove(names)

@@ -143,8 +143,9 @@ class Contents:
             path.unlink()
 
     def row(self, subject: str) -> Row:
+        """The row that was sealed under this very name, whichever name the vault files it under."""
         self.vault.require(subject)
-        return self._checked(*next(self.vault.rows(subject)))
+        return self._checked(subject, *next(self.vault.rows(subject))[1:])
 
     def rows(self) -> list[Row]:
         return [self._checked(*row) for row in self.vault.rows()]

@@ -1,50 +1,71 @@
-"""The vault's SQLite file. It stores bytes; `revoca_core.store` seals and checks them."""
+"""The vault's SQLite file. It stores bytes; `revoca_core.store` seals and checks them.
+
+An index may be damaged or forged, so it only hints where a row lies. The table says who is enrolled.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import logging
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from revoca_core import vault_schema
 from revoca_core.errors import RevocaError, TamperedError
+from revoca_core.vault_connection import connect, empty_wal, leave_wal_mode
+from revoca_core.vault_schema import LIVE
 
-_SECONDS_TO_WAIT = 120  # for other processes' transactions
-_LIVE = "typeof(subject) = 'text'"  # a revoked row keeps its place, with zero bytes in every column
-_SCHEMA = (
-    "CREATE TABLE IF NOT EXISTS run (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
-    "CREATE TABLE IF NOT EXISTS templates"
-    " (subject TEXT NOT NULL, nonce BLOB NOT NULL, template BLOB NOT NULL, seal BLOB NOT NULL)",
-    f"CREATE UNIQUE INDEX IF NOT EXISTS subjects ON templates (subject) WHERE {_LIVE}",
-)
+log = logging.getLogger("revoca")
+
+_LIVE_ROWS = f"FROM templates NOT INDEXED WHERE {LIVE}"
+# Enough of a row to find a copy of it by.
+_FRAGMENTS = "substr(CAST(nonce AS BLOB), 1, 16), substr(CAST(template AS BLOB), -16)"
+_MOST_ROWS_TO_SEARCH_FOR = 50  # for more, rewriting the file is quicker
 
 
 class Vault:
-    """The tables, inside one transaction."""
+    """The tables, inside one transaction. Of several rows under one name, the last counts."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._connection, self._path = connection, path
+        self.erased: list[tuple[bytes, ...]] = []  # fragments of each row that was removed or replaced
 
     def value(self, name: str) -> bytes | None:
-        found = self._connection.execute("SELECT value FROM run WHERE name = ?", (name,)).fetchone()
-        return found[0] if found else None
+        if name == "revision":  # the stored one can be set back, which would hide a revocation
+            return self.digest()
+        found = self._query("SELECT value FROM run NOT INDEXED WHERE name = ?", name)
+        return found[-1][0] if found else None
 
     def set_value(self, name: str, value: bytes) -> None:
-        self._connection.execute("INSERT OR REPLACE INTO run VALUES (?, ?)", (name, value))
+        update = "UPDATE run NOT INDEXED SET value = ? WHERE name = ?"
+        if not self._connection.execute(update, (value, name)).rowcount:
+            self._query("INSERT INTO run VALUES (?, ?)", name, value)
+
+    def digest(self) -> bytes:
+        """Changes whenever somebody is enrolled, re-issued or revoked. It reads every row."""
+        ((text,),) = self._query(f"SELECT group_concat(hex(subject) || ' ' || hex(seal)) {_LIVE_ROWS}")
+        return hashlib.sha256((text or "").encode()).digest()
 
     def subjects(self) -> list[str]:
         """The names, in order of enrolment."""
-        names = self._connection.execute(f"SELECT subject FROM templates WHERE {_LIVE} ORDER BY rowid")
-        return [name for (name,) in names]
+        return list(dict.fromkeys(name for (name,) in self._query(f"SELECT subject {_LIVE_ROWS}")))
 
     def rows(self, subject: str | None = None) -> Iterator[tuple[Any, ...]]:
         """(subject, nonce, template, seal) of one subject, or of all."""
-        query = f"SELECT subject, nonce, template, seal FROM templates WHERE {_LIVE}"
+        query = f"SELECT subject, nonce, template, seal {_LIVE_ROWS}"
         if subject is None:
-            return self._connection.execute(f"{query} ORDER BY rowid")
-        return self._connection.execute(f"{query} AND subject = ?", (subject,))
+            return iter({row[0]: row for row in self._query(query)}.values())
+        query += " AND subject = ?1"
+        with contextlib.suppress(sqlite3.DatabaseError):  # the index may be past reading
+            # Without an index, the + makes it read the whole table, and so fail wherever that is damaged.
+            hint = f"SELECT max(+rowid) FROM templates WHERE {LIVE} AND subject = ?1"
+            if found := self._query(f"{query} AND rowid = ({hint})", subject):
+                return iter(found)
+        return iter(self._query(query, subject)[-1:])
 
     def has(self, subject: str) -> bool:
         return next(self.rows(subject), None) is not None
@@ -68,52 +89,119 @@ class Vault:
 
     def put(self, rows: Iterable[tuple[Any, ...]]) -> None:
         """Adds rows, or overwrites those of the same subjects, which must be of the same size."""
+        new = {row[0]: row for row in rows}
+        places = self._erase(new)
         self._connection.executemany(
-            f"INSERT INTO templates VALUES (?, ?, ?, ?) ON CONFLICT (subject) WHERE {_LIVE} DO UPDATE"
-            " SET nonce = excluded.nonce, template = excluded.template, seal = excluded.seal",
-            rows,
+            "INSERT INTO templates (rowid, subject, nonce, template, seal) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (rowid) DO UPDATE SET subject = excluded.subject, nonce = excluded.nonce,"
+            " template = excluded.template, seal = excluded.seal",
+            ((places.get(subject), *row) for subject, row in new.items()),
         )
 
     def remove(self, subjects: Iterable[str]) -> None:
-        # OR ABORT overrules a constraint that somebody has added to make the change be skipped.
-        self._connection.executemany(
-            "UPDATE OR ABORT templates SET subject = zeroblob(length(CAST(subject AS BLOB))),"
-            " nonce = zeroblob(length(nonce)), template = zeroblob(length(template)),"
-            f" seal = zeroblob(length(seal)) WHERE {_LIVE} AND subject = ?",
-            ((subject,) for subject in subjects),
-        )
+        self._erase(set(subjects))
+
+    def remove_superseded(self) -> None:
+        """Leaves one row under each name."""
+        found = self._query(f"SELECT subject, rowid {_LIVE_ROWS}")
+        last = dict(found)
+        self._zero(place for subject, place in found if place != last[subject])
+
+    def abandon_indexes(self) -> None:
+        """Names are then found by reading the whole table, until a write has room to rebuild the index."""
+        vault_schema.abandon_indexes(self._connection)
 
     def clear(self) -> None:
         """Removes everybody, and frees the places of rows that were removed before."""
-        self._connection.execute("DELETE FROM templates")
+        self.erased += self._query(f"SELECT {_FRAGMENTS} {_LIVE_ROWS}")
+        self._query("DELETE FROM templates")
+
+    def _erase(self, subjects: Collection[str]) -> dict[str, int]:
+        """Zeroes every row of these subjects, and returns where each one's last row lay."""
+        found = self._places(subjects)
+        self._zero(place for _, place in found)
+        if found and self._places(subjects):  # in a damaged table, a row's number may not lead to it
+            raise TamperedError(str(self._path))
+        return dict(found)
+
+    def _places(self, subjects: Collection[str]) -> list[tuple[str, int]]:
+        scan = self._connection.execute(f"SELECT subject, rowid {_LIVE_ROWS}")
+        return [row for row in scan if row[0] in subjects]
+
+    def _zero(self, places: Iterable[int]) -> None:
+        columns = ("subject", "nonce", "template", "seal")
+        zeros = ", ".join(f"{column} = zeroblob(length(CAST({column} AS BLOB)))" for column in columns)
+        for place in places:
+            self.erased += self._query(f"SELECT {_FRAGMENTS} FROM templates WHERE rowid = ?", place)
+            self._query(f"UPDATE templates SET {zeros} WHERE rowid = ?", place)
+
+    def _query(self, statement: str, *values: Any) -> list[Any]:
+        # A cursor that is left half read keeps the file locked, even once its connection is closed.
+        return self._connection.execute(statement, values).fetchall()
 
 
 @contextlib.contextmanager
-def transaction(path: Path, *, write: bool = False, create: bool = False) -> Iterator[Vault]:
+def transaction(
+    path: Path, *, write: bool = False, create: bool = False, journal: bool = True
+) -> Iterator[Vault]:
     """Commits if the block ends well. While any transaction is open, no other process commits.
 
-    The rollback journal is used, not a write-ahead log, which would keep revoked templates in a file.
+    That holds for readers only with the rollback journal, to which a `write` returns the file when it can.
+    A `write` also mends damaged indexes first, and leaves no copy of a row that it erases.
+    Without `journal` it needs no room on the disk, but is not atomic in a crash.
     """
-    address = f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
-    try:
-        with contextlib.closing(
-            sqlite3.connect(address, _SECONDS_TO_WAIT, uri=True, isolation_level=None)
-        ) as db:
-            db.execute("PRAGMA secure_delete = ON")
-            db.execute("PRAGMA trusted_schema = OFF")
-            db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            for statement in _SCHEMA if create else ():
-                db.execute(statement)
-            if db.execute("SELECT 1 FROM sqlite_master WHERE type IN ('trigger', 'view')").fetchone():
-                raise TamperedError(str(path))  # a trigger could keep a row from being revoked
-            vault = Vault(db)
+    with connect(path, create=create, journal=journal) as db:
+        if write:
+            leave_wal_mode(db)
+            if vault_schema.needs_mending(db):
+                _mend(db, path, journal)
+        with _begin(db, path, write=write, create=create) as vault:
+            changes = db.total_changes
             yield vault
-            if db.total_changes:  # tells processes that have the run open to read it again
+            if db.total_changes > changes:  # tells processes of release 0.1 to read the vault again
                 vault.set_value("revision", os.urandom(16))
-            db.execute("COMMIT")
-    except sqlite3.OperationalError as error:
-        raise RevocaError(
-            f"{path}: {error}; nothing was changed. Check the file, its disk and its rights"
-        ) from None
-    except sqlite3.DatabaseError:
-        raise TamperedError(str(path)) from None
+        if vault.erased and not _remove_copies(db, vault.erased, journal):
+            log.warning("%s: too little room to clear its unused space of any copies of old templates.", path)
+        if vault.erased and not empty_wal(db):
+            raise RevocaError(
+                f"{path}: the change is in force, but old templates stay on the disk while another program "
+                "reads the file in WAL mode; close that program"
+            )
+
+
+@contextlib.contextmanager
+def _begin(db: sqlite3.Connection, path: Path, *, write: bool, create: bool = False) -> Iterator[Vault]:
+    with db:
+        db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        if create:
+            vault_schema.create_if_empty(db)
+        vault_schema.require_tables(db, path)
+        yield Vault(db, path)
+
+
+def _mend(db: sqlite3.Connection, path: Path, journal: bool) -> None:
+    # Committed alone: if the table cannot be read through, nobody can be revoked, so nobody must be found.
+    with _begin(db, path, write=True) as vault:
+        vault.abandon_indexes()
+    with _begin(db, path, write=True) as vault:
+        vault.remove_superseded()
+    with contextlib.suppress(sqlite3.DatabaseError):  # a revocation must go on without the index
+        if journal:
+            vault_schema.rebuild(db)
+            empty_wal(db)
+            log.warning("%s: its indexes were damaged or changed, and have been rebuilt.", path)
+            return
+    log.warning("%s: its indexes could not be rebuilt, so it is slower; check the free space.", path)
+
+
+def _remove_copies(db: sqlite3.Connection, erased: list[tuple[bytes, ...]], journal: bool) -> bool:
+    """Whether none is left. Another program leaves copies of rows in unused space, even by a VACUUM."""
+    with contextlib.suppress(sqlite3.DatabaseError, MemoryError):
+        if len(erased) <= _MOST_ROWS_TO_SEARCH_FOR and hasattr(db, "serialize"):
+            image = db.serialize()
+            if not any(any(fragment or ()) and fragment in image for row in erased for fragment in row):
+                return True
+        if journal:  # without one, a crash would cost everybody's templates
+            db.execute("VACUUM")
+            return True
+    return False

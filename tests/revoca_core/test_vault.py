@@ -66,3 +66,18 @@ def test_an_added_constraint_cannot_make_a_revocation_be_skipped(tmp_path):
         )
     with pytest.raises(TamperedError), transaction(path, write=True, create=True) as vault:
         vault.remove(["ada"])
+
+
+def test_a_commit_syncs_the_removal_of_its_journal(large):
+    extra = 3  # the only level of SQLite's that syncs the folder afterwards
+    with transaction(large[0], write=True) as vault:
+        assert vault._connection.execute("PRAGMA synchronous").fetchall() == [(extra,)]
+
+
+def test_finding_one_subject_reads_no_other_rows(large):
+    path, rows = large
+    steps = []
+    with transaction(path) as vault:
+        vault._connection.set_progress_handler(lambda: steps.append(1), 1)
+        assert list(vault.rows("person 1500")) == [rows[1500]] and vault.value("state") is None
+    assert 0 < len(steps) < 200
