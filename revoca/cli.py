@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from revoca import commands
 from revoca.arguments import parser
+from revoca_core import standard_error
 from revoca_core.errors import RevocaError
 
 ERROR = 2
@@ -16,6 +17,7 @@ ERROR = 2
 
 def main(argv: Sequence[str] | None = None) -> int:
     """0: done or accepted. 1: rejected or no match. 2: an error."""
+    standard_error.drop_failed_writes()
     arguments = vars(parser().parse_args(argv))
     command = arguments.pop("command")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that cannot be encoded must not cost a decision

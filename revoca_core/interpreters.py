@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
-import threading
+import os
+import weakref
 from collections.abc import Iterator
 
 from ai_edge_litert.interpreter import Interpreter
 
 from revoca_core.quiet import silenced
+
+_with_threads: weakref.WeakSet[Interpreters] = weakref.WeakSet()
 
 
 class Interpreters:
@@ -18,14 +22,17 @@ class Interpreters:
     def __init__(self, converted: bytes, threads: int = 1) -> None:
         self._start = functools.partial(Interpreter, model_content=converted, num_threads=threads)
         self._idle: list[Interpreter] = []
-        self._lock = threading.Lock()
+        if threads > 1:
+            _with_threads.add(self)
 
     @contextlib.contextmanager
     def borrow(self, shape: tuple[int, ...] | None = None) -> Iterator[Interpreter]:
         """`shape` is the input's, for a network that takes several."""
-        with self._lock:
-            fresh = not self._idle
-            interpreter = self._start() if fresh else self._idle.pop()
+        try:
+            interpreter, fresh = self._idle.pop(), False
+        except IndexError:
+            with silenced():
+                interpreter, fresh = self._start(), True
         (source,) = interpreter.get_input_details()
         if fresh or shape not in (None, tuple(source["shape"])):
             interpreter.resize_tensor_input(source["index"], shape or source["shape"])
@@ -33,3 +40,14 @@ class Interpreters:
                 interpreter.allocate_tensors()
         yield interpreter
         self._idle.append(interpreter)
+
+
+def _abandon_in_child() -> None:
+    """A fork copies no threads, so an interpreter would wait for its own for ever, to run or to be freed."""
+    for interpreters in _with_threads:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(interpreters._idle))  # never freed, not even at exit
+        interpreters._idle = []
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_in_child)
