@@ -32,6 +32,9 @@ class Scenarios:
 
     def __init__(self, protector: CodeProtector, tokens: Sequence[bytes]) -> None:
         self._weighted = bool(protector.recipe.margin_weight)
+        self.deciding, self.unit = (
+            ("weighted", 1) if self._weighted else ("scenario2", protector.recipe.crops)
+        )
         self._codes = np.stack([code_of(token, protector.recipe.bits) for token in tokens])
         self._gallery = protector.gallery([protector.enrol(None, token) for token in tokens], tokens)
 

@@ -22,6 +22,8 @@ MEANINGS = {
 class TokenConditions:
     """`classes` are the subjects' places among the classifier's outputs, if it was trained on them."""
 
+    deciding, unit = "stolen_token", 1
+
     def __init__(
         self,
         protector: BioHashProtector,

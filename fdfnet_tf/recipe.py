@@ -27,6 +27,7 @@ class FdfnetRecipe(SchemeRecipe):
     margin_scale: float = 30.0
     margin: float = 0.3
     mirrored_classes: bool = False  # whether a mirrored finger is trained as one more finger
+    flawed: float = 0.0  # the share of views that are spoilt, so that a flaw makes no two fingers look alike
     whitening: float = 0.0  # 0 leaves the features as they are, and 0.5 would whiten them fully
     projection: str  # "own": Gram-Schmidt for every subject. "shuffled": see `biohash.Shuffled`.
     fusion: str  # "sum": min-max and the sum rule. "separate": every part keeps its own hash.
@@ -34,6 +35,7 @@ class FdfnetRecipe(SchemeRecipe):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("views", self.views >= 1, "1 or more")
+        self.require("flawed", 0 <= self.flawed <= 1, "a share from 0 to 1")
         self.require("sparsity", 0 <= self.sparsity < 1, "from 0 to below 1")
         for name, allowed in {
             "kernels": tuple(KERNELS),
@@ -75,6 +77,7 @@ FAST = PAPER.updated(
         "augmentor": False,
         "loss": "margin",
         "mirrored_classes": True,
+        "flawed": 0.15,
         "whitening": 0.25,
         "projection": "shuffled",
         "fusion": "separate",

@@ -7,6 +7,7 @@ import numpy as np
 from fdfnet_tf.augmentor import augmented
 from fdfnet_tf.model import training_model
 from fdfnet_tf.recipe import FdfnetRecipe
+from revoca_core.flaws import with_random_flaw
 from revoca_core.scheme import TrainingSet
 from revoca_core.training import Task
 
@@ -24,6 +25,9 @@ def training_task(recipe: FdfnetRecipe, data: TrainingSet) -> Task:
         pixels, targets = images[indices % len(images)], labels[indices % len(images)]
         if recipe.augmentor:
             pixels = augmented(pixels, indices % (len(images) * recipe.views), data.seed)
+        if recipe.flawed:
+            for index in np.flatnonzero(rng.random(len(indices)) < recipe.flawed):
+                pixels[index] = with_random_flaw(pixels[index], rng)
         if recipe.mirrored_classes:
             mirrored = rng.random(len(indices)) < 0.5
             pixels[mirrored] = pixels[mirrored, :, ::-1]

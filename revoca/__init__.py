@@ -5,18 +5,19 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from revoca_core.errors import RevocaError
+from revoca_core.errors import RefusedError, RevocaError
 
 if TYPE_CHECKING:
+    from revoca.decisions import Decision
     from revoca.evaluation import evaluate
-    from revoca.run import Decision, Run, load
+    from revoca.run import Run, load
     from revoca.training import train
 
 __version__ = "0.1.0"
-__all__ = ["Decision", "RevocaError", "Run", "evaluate", "load", "train"]
+__all__ = ["Decision", "RefusedError", "RevocaError", "Run", "evaluate", "load", "train"]
 
 # Imported on first use, so that the command starts without NumPy.
-_HOMES = {"Decision": "run", "Run": "run", "load": "run", "evaluate": "evaluation", "train": "training"}
+_HOMES = {"Decision": "decisions", "Run": "run", "load": "run", "evaluate": "evaluation", "train": "training"}
 
 
 def __getattr__(name: str) -> Any:

@@ -95,6 +95,7 @@ def parser() -> argparse.ArgumentParser:
     add("subject", **subject)
     add("images", **images)
     add("--replace", action="store_true", help="re-issue the template of a subject who is enrolled")
+    add("--allow-duplicate", action="store_true", help="enrol the images even if they match another subject")
 
     add = command("verify", "check that images show a subject", "runs/faces ada door.png")
     add("subject", **subject)

@@ -13,11 +13,12 @@ import numpy as np
 from revoca.evaluation import write_json
 from revoca.protocol import Trial, trial
 from revoca.report.html import percent, write_page
-from revoca.run import Run, calibration_in
+from revoca.roster import Roster
+from revoca.run import Run, usable_calibration
 from revoca.strangers import Strangers
 from revoca_core.files import Place
 from revoca_core.linkability import agreement, d_sys
-from revoca_core.scheme import Gallery, Protector
+from revoca_core.scheme import Protector
 from revoca_core.thresholds import Calibration
 
 _PAIRS = 4000  # of templates, for each side of a comparison
@@ -59,16 +60,13 @@ def audit(run: Run, strangers: Place | None, out: Place | None, data: Place | No
     found = trial(run, data)
     unseen = found.strangers(strangers).familiar_to(found.loaded.system.likeness) if strangers else None
     with run.store.reading() as contents:
-        subjects, gallery = run.gallery(contents)
-        calibration = calibration_in(contents)
-    if calibration and not calibration.supports(calibration.far):
-        calibration = None
+        roster, calibration = run.roster(contents), usable_calibration(contents)
     system = found.loaded.system
     elsewhere = dataclasses.replace(
         system, design=dataclasses.replace(system.design, run_token=os.urandom(32))
     )
     findings = [
-        _false_accepts(found, subjects, gallery, calibration, unseen),
+        _false_accepts(found, roster, calibration, unseen),
         _unlinkability("keys", "in two systems", "under different keys", found, elsewhere.protector),
         _unlinkability(
             "reissue", "before and after a re-issue", "with different tokens", found, system.protector
@@ -78,7 +76,7 @@ def audit(run: Run, strangers: Place | None, out: Place | None, data: Place | No
     ]
     folder = Path(out) if out else run.path / "report"
     folder.mkdir(parents=True, exist_ok=True)
-    values = {"name": run.path.name, "enrolled": len(subjects), "scheme": system.design.scheme.title}
+    values = {"name": run.path.name, "enrolled": len(roster.subjects), "scheme": system.design.scheme.title}
     result = Audit(write_page(folder / "audit.html", findings=findings, **values), findings)
     write_json(folder / "audit.json", result.figures)
     return result
@@ -86,8 +84,7 @@ def audit(run: Run, strangers: Place | None, out: Place | None, data: Place | No
 
 def _false_accepts(
     found: Trial,
-    subjects: list[str],
-    gallery: Gallery,
+    roster: Roster,
     calibration: Calibration | None,
     unseen: Strangers | None,
 ) -> Finding:
@@ -99,10 +96,10 @@ def _false_accepts(
         f"The threshold aims at {percent(calibration.far)}. It was estimated from {calibration.scores:,} "
         f"attempts by {calibration.people} {calibration.source}."
     )
-    if unseen is None or not subjects:
+    if unseen is None or not roster.subjects:
         advice = "To check the estimate, audit with --strangers: photos of people whom the run never used."
         return Finding(*head, None, "no claims by strangers", "not measured", basis, advice)
-    accepted = found.loaded.system.scores(unseen.samples, gallery) >= calibration.for_claims()
+    accepted = found.loaded.system.scores(unseen.samples, roster) >= calibration.for_claims()
     rate, good = float(accepted.mean()), accepted.mean() <= _SLACK * calibration.far
     explanation = (
         f"{len(accepted):,} photos of {unseen.people} strangers each claimed to be every enrolled "

@@ -51,11 +51,9 @@ def calibrate_by_folds(design: Design, data: TrainingSet, trainer: Trainer, far:
     gathered = []
     for number, (held, _) in enumerate(_folds(design, data.owners), 1):
         out = np.isin(data.owners, held)
-        kept, owners = np.unique(data.owners[~out], return_inverse=True)
-        rest = TrainingSet(data.samples[~out], owners, [data.tokens[i] for i in kept], data.layout, data.seed)
-        shadow = System.fit(
-            design, rest, Likeness.fit(rest.samples, owners), trainer, f"calibration-{number}"
-        )
+        rest = data.only(~out)
+        likeness = Likeness.fit(rest.samples, rest.owners)
+        shadow = System.fit(design, rest, likeness, trainer, f"calibration-{number}")
         gathered.append(_impostor_scores(shadow, rest.tokens, data.samples[out], data.owners[out] - held[0]))
     # A network that learns its subjects takes a stranger for one of them, however many they are. So the
     # claims on subjects that a smaller network lacks count as rejected.
@@ -90,6 +88,5 @@ def _impostor_scores(
     if system.design.scheme.retrains:
         templates = [system.protector.enrol(None, token) for token in tokens]
         return system.scores(unseen, system.protector.gallery(templates, tokens)).ravel()
-    tokens = [system.design.run_token + b"%d" % person for person in range(owners.max() + 1)]
-    scores = system.scores(unseen, system.protector.gallery(system.templates(unseen, owners, tokens), tokens))
-    return scores[owners[:, None] != np.arange(len(tokens))]
+    scores = system.scores(unseen, system.trial_gallery(unseen, owners))
+    return scores[owners[:, None] != np.arange(scores.shape[1])]

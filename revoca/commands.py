@@ -16,7 +16,7 @@ from revoca_core.files import require_outside
 from revoca_core.folder import RunFolder
 
 if TYPE_CHECKING:
-    from revoca.run import Decision
+    from revoca.decisions import Decision
     from revoca_core.image_sources import Source
 
 log = logging.getLogger("revoca")
@@ -39,8 +39,8 @@ def evaluate_command(runs: list[str], **flags: Any) -> None:
     print(revoca.evaluate(*runs, **flags))
 
 
-def enroll_command(run: str, subject: str, images: list[str], replace: bool) -> None:
-    revoca.load(run).enroll(subject, _sources(images), replace=replace)
+def enroll_command(run: str, subject: str, images: list[str], replace: bool, allow_duplicate: bool) -> None:
+    revoca.load(run).enroll(subject, _sources(images), replace=replace, allow_duplicate=allow_duplicate)
     print(f"Enrolled {subject}")
 
 
@@ -73,7 +73,9 @@ def _sources(images: list[str]) -> Iterator[Source]:
 
 def _print_decision(decision: Decision, verdict: str, keys: Sequence[str], as_json: bool) -> None:
     if as_json:
-        print(json.dumps({key: getattr(decision, key) for key in keys}))
+        print(json.dumps({key: getattr(decision, key) for key in (*keys, "reason")}))
+    elif decision.advice:
+        print(f"{decision.image}: {verdict} ({decision.reason}): {decision.advice}")
     else:
         print(f"{decision.image}: {verdict} (score {decision.score:.3f}, threshold {decision.threshold:.3f})")
 

@@ -16,6 +16,7 @@ from revoca_core.errors import RevocaError
 from revoca_core.files import Place, write_whole
 from revoca_core.store import KeyFile
 
+_IN_FORCE = "  verify, from {threshold:.3f}: {frr:.3%} false rejects, {far:.3%} false accepts"
 _ROWS = {
     "conditions": "  {:<22} EER {eer:8.3%}   rank-1 {rank1:7.2%}   DI {di:5.2f}",
     "classes": "  {:<22} AP50 {ap50:7.2%}   AP {ap:7.2%}   accuracy {accuracy50:7.2%}",
@@ -34,6 +35,8 @@ class Evaluation:
         lines = []
         for name, result in self.results.items():
             lines.append(name)
+            rows = result.metrics.get("conditions", {}).values()
+            lines += [_IN_FORCE.format(**row["in_force"]) for row in rows if "in_force" in row]
             for table, form in _ROWS.items():
                 lines += [form.format(label, **row) for label, row in result.metrics.get(table, {}).items()]
         return "\n".join([*lines, f"Report: {self.report}"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import logging
 import time
@@ -61,8 +62,12 @@ def fit(
     trainer: Trainer,
     strangers: Strangers | None,
     far: float | None,
+    good: np.ndarray | None = None,
 ) -> Fitted:
-    """Trains, fills in the templates of `rows`, and with `far` calibrates for that rate."""
+    """Trains, fills in the templates of `rows`, and with `far` calibrates for that rate.
+
+    Where `good` is given, only the samples that it marks enrol, and a subject without any loses the row.
+    """
     likeness = Likeness.fit(data.samples, data.owners)
     if strangers:
         strangers = strangers.familiar_to(likeness)
@@ -74,7 +79,10 @@ def fit(
             log.warning("This run will verify, but identify nobody: %s.", missing)
     begun = time.monotonic()
     system = System.fit(design, data, likeness, trainer)
-    templates = system.templates(data.samples, data.owners, data.tokens)
+    enrolled = data
+    if good is not None:
+        enrolled, rows = data.only(good), [rows[owner] for owner in np.unique(data.owners[good])]
+    templates = system.templates(enrolled.samples, enrolled.owners, enrolled.tokens)
     seconds = {"training": time.monotonic() - begun}
     calibration = None
     if far:
@@ -103,15 +111,16 @@ def store_calibration(
 
 def training_set(
     reader: Reader, samples: Sequence[Sample], tokens: Sequence[bytes], seed: int
-) -> TrainingSet:
-    """The samples, read. Those in which too little is found are left out."""
-    read = reader.read([sample.files for sample in samples], strict=False)
+) -> tuple[list[Sample], TrainingSet]:
+    """The samples in which enough is found, and the same samples read."""
+    read = reader.read([sample.files for sample in samples])
     subjects, owners = owners_of(samples)
     if lost := [subjects[index] for index in np.setdiff1d(owners, owners[read.usable])]:
         raise RevocaError(f"too little was found in every enrolment photo of {lost}; replace or remove them")
     if not read.usable.all():
         log.warning("%9s skipped: enrolment samples in which too little was found", np.sum(~read.usable))
-    return TrainingSet(read[read.usable], owners[read.usable], tokens, reader.layout, seed)
+    data = TrainingSet(read[read.usable], owners[read.usable], tokens, reader.layout, seed)
+    return list(itertools.compress(samples, read.usable)), data
 
 
 def local_trainer(seed: int, checkpoints: Checkpoints | None = None) -> Trainer:

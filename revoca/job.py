@@ -9,13 +9,13 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from revoca.locking import exclusive
 from revoca_core import devices
 from revoca_core.checkpoints import Checkpoints
 from revoca_core.errors import RevocaError
-from revoca_core.folder import HEADER
+from revoca_core.folder import HEADER, RunFolder
 from revoca_core.quiet import start_tensorflow
 from revoca_core.recipe import Recipe
 from revoca_core.store import KeyFile, Store
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from revoca_core.training import Trainer
 
 log = logging.getLogger("revoca")
+
+_Recipe = TypeVar("_Recipe", bound=Recipe)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Job:
             raise RevocaError(
                 f"{self.out}: exists already; choose another --out, or --resume an unfinished run"
             )
+
+    def as_begun(self, recipe: _Recipe) -> _Recipe:
+        """The recipe without the fields that were added after the run to resume was begun."""
+        begun = RunFolder(self.out) if self._resumes() else None
+        return recipe.as_of(begun.settings["fields"]) if begun and begun.kind == self.kind else recipe
 
     def trainer(self) -> Trainer:
         start_tensorflow()
@@ -104,7 +111,7 @@ class Job:
             return Store.create(self.out, settings, self.key_file)
         store = Store(self.out, self.key_file)
         old, new = ({**each["fields"], **each, "fields": None} for each in (store.settings, settings))
-        changed = [name for name in new if old.get(name) != new[name]]
+        changed = [name for name in new if name in old and old[name] != new[name]]
         if changed == ["data"]:
             raise RevocaError(
                 "--resume: the data has changed since training began, or the detector or the strangers have; "

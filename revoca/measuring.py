@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
+from revoca.in_force import Tally
 from revoca.protocol import Trial, trial
 from revoca.run import Run
 from revoca_core.errors import RevocaError
@@ -29,13 +30,18 @@ _PROBES_AT_ONCE = 128
 
 @dataclass(frozen=True)
 class SchemeResult:
-    """`conditions` has the headline first. `strangers` holds, by condition, scores of people not enrolled."""
+    """`conditions` has the headline first. `strangers` holds, by condition, scores of people not enrolled.
+
+    `in_force` counts the decisions on probes and on strangers, for the condition that is `deciding`.
+    """
 
     run: Run
     trial: Trial
     conditions: Mapping[str, Scores]
     strangers: Mapping[str, Impostors]
     counts: Mapping[str, int]
+    deciding: str
+    in_force: Mapping[str, Tally]
 
     def groups(self, condition: str) -> dict[str, Blocks]:
         """The condition's scores by who made the claim."""
@@ -49,6 +55,10 @@ class SchemeResult:
         for name, scores in self.strangers.items():
             curve = roc(self.conditions[name].genuine, scores)
             figures[name]["strangers"] = {"impostor": scores.count(), "eer": curve.eer}
+        if "probes" in self.in_force:
+            figures[self.deciding]["in_force"] = self.in_force["probes"].figures
+        if "strangers" in self.in_force:
+            figures[self.deciding]["strangers"]["far_in_force"] = self.in_force["strangers"].far
         return {"conditions": figures, "data": dict(self.counts)}
 
 
@@ -78,25 +88,28 @@ def measure_scheme(
     )
     unseen = found.strangers(strangers) if strangers else None
     failed = unfamiliar = 0
+    groups = ["probes", *(["strangers"] if unseen else [])]
+    tallies = (
+        {} if found.threshold is None else {name: Tally(found, score, found.threshold) for name in groups}
+    )
 
     def probes() -> Iterable[Samples]:
         nonlocal failed, unfamiliar
         for start in range(0, len(found.probes), _PROBES_AT_ONCE):
-            chunk = reader.read(
-                [p.files for p in found.probes[start : start + _PROBES_AT_ONCE]], strict=False
-            )
+            chunk = reader.read([p.files for p in found.probes[start : start + _PROBES_AT_ONCE]])
             failed += int(np.sum(~chunk.usable))
             unfamiliar += int(np.sum(chunk.usable & ~system.likeness.familiar(chunk)))
             yield chunk
 
-    conditions = {
-        name: Scores(*rows) for name, rows in _matrices(found, score, probes(), found.owners).items()
-    }
+    matrices = _matrices(found, score, probes(), found.owners, tallies.get("probes"))
+    conditions = {name: Scores(*rows) for name, rows in matrices.items()}
     others = {}
     if unseen:
-        matrices = _matrices(found, score, unseen.samples.chunks(), np.full(len(unseen.owners), -1))
+        nobody = np.full(len(unseen.owners), -1)
+        matrices = _matrices(found, score, unseen.samples.chunks(), nobody, tallies.get("strangers"))
         others = {name: Impostors(*rows) for name, rows in matrices.items()}
     extra = {
+        "enrolment samples that the quality gate refused": found.refused,
         "probes in which too little was found": failed,
         "probes that verify would reject as unlike the training images": unfamiliar,
         "files that the network was trained on": found.trained_on if found.classes is None else 0,
@@ -105,7 +118,8 @@ def measure_scheme(
     counts = {**found.split.counts(), "subjects": len(found.subjects), "probes": len(found.probes)}
     counts.update({name: count for name, count in extra.items() if count})
     scored = {name: scores for name, scores in conditions.items() if len(scores.genuine)}
-    return SchemeResult(run, found, scored, {name: others[name] for name in others if name in scored}, counts)
+    others = {name: others[name] for name in others if name in scored}
+    return SchemeResult(run, found, scored, others, counts, score.deciding, tallies)
 
 
 def measure_detector(run: Run, data: Sequence[Place]) -> DetectorResult:
@@ -125,7 +139,7 @@ def measure_detector(run: Run, data: Sequence[Place]) -> DetectorResult:
 
 
 def _matrices(
-    found: Trial, score: Conditions, chunks: Iterable[Samples], owners: np.ndarray
+    found: Trial, score: Conditions, chunks: Iterable[Samples], owners: np.ndarray, tally: Tally | None
 ) -> dict[str, tuple[Spool, np.ndarray]]:
     """Each condition's scores, (rows, subjects), and each row's owner. A probe may have several rows."""
     matrices: dict[str, Spool] = defaultdict(lambda: Spool(len(found.subjects)))
@@ -133,7 +147,10 @@ def _matrices(
     with tqdm(total=len(owners), desc="scoring", unit="probe", disable=None, leave=False) as bar:
         for chunk in chunks:
             rows = slice(start, start := start + len(chunk))
-            for name, scores in score(found.loaded.system.encoder(chunk), owners[rows]).items():
-                matrices[name].append(scores)
+            vectors = found.loaded.system.encoder(chunk)
+            for name, matrix in (scores := score(vectors, owners[rows])).items():
+                matrices[name].append(matrix)
+            if tally:
+                tally.add(chunk, vectors, scores, owners[rows])
             bar.update(len(chunk))
     return {name: (one, np.repeat(owners, len(one) // len(owners))) for name, one in matrices.items()}

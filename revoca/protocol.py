@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from revoca.run import Loaded, Run
+from revoca.loaded import Loaded
+from revoca.run import Run, usable_calibration
 from revoca.sources import learnt_from
 from revoca.strangers import Strangers
 from revoca_core.datasets import Sample, scan
@@ -28,7 +29,8 @@ log = logging.getLogger("revoca")
 class Trial:
     """`enrolled` and `tokens` go with `subjects`, and `owners` with `probes`. Nothing in the run changes.
 
-    `classes` are the subjects' places in training, or None for other data.
+    `classes` are the subjects' places in training, or None for other data. `screened` holds, by a subject's
+    place, what is left of `enrolled` where the quality gate refused some of it.
     """
 
     loaded: Loaded
@@ -42,6 +44,9 @@ class Trial:
     trained_on: int  # how many of the split's files the network learnt from
     used: set[str]  # digests of every photo that the run has seen
     taken: set[str]  # names that are no stranger's
+    screened: dict[int, np.ndarray]
+    refused: int  # enrolment samples, by the quality gate
+    threshold: float | None  # of `verify`
 
     def strangers(self, folder: Place) -> Strangers:
         return Strangers.read(folder, self.loaded.reader, self.used, self.taken)
@@ -69,19 +74,23 @@ def trial(run: Run, data: Place | None = None) -> Trial:
     with store.reading() as contents:
         loaded, rows = run.loaded(contents), {row.subject: row for row in contents.rows()}
         trained, calibrated_on = Split.load(contents.file("split")), json.loads(contents.file("strangers"))
+        refused, calibration = set(contents.state.get("refused", ())), usable_calibration(contents)
     scheme = loaded.system.design.scheme
+    # The gate changes no protocol: subjects whom it turned away are measured, unless they were never learnt.
+    served = {sample.subject for sample in trained.enrolment if sample.key not in refused}
+    members = {*rows, *(() if scheme.retrains else set(trained.dataset.subjects) - served)}
     if data is None:
-        split = trained.remaining(rows).checked("give --data with the place that it has moved to")
+        split = trained.remaining(members).checked("give --data with the place that it has moved to")
     else:
         split = split_for(scheme, data, store.settings, store.settings["seed"])
         loaded.reader.admit(split.dataset)
     added = set(split.dataset.subjects) - set(trained.dataset.subjects)
-    same = split.remaining(rows).contents() == trained.remaining(rows).contents()
+    same = split.remaining(members).contents() == trained.remaining(members).contents()
     own = same and (scheme.retrains or not added)
     if own:
         if added:
             log.warning("%s: leaving out %d subjects whom %s has not learnt", data, len(added), scheme.name)
-        split = split.remaining(rows)
+        split = split.remaining(members)
     elif scheme.retrains:
         raise RevocaError(
             f"{data}: not the data that {run.path} was trained on, and {scheme.name} knows only its own "
@@ -93,8 +102,14 @@ def trial(run: Run, data: Place | None = None) -> Trial:
         raise RevocaError(f"{run.path}: fewer than two of the subjects it was trained on are still enrolled")
     enrolled: list[np.ndarray | None] = [None] * len(subjects)
     if not scheme.retrains:
-        samples = loaded.reader.read([sample.files for sample in enrolment], strict=False)
+        samples = loaded.reader.read([sample.files for sample in enrolment])
         enrolled = loaded.system.enrolment_vectors(samples, owners, len(subjects))
+    passed = np.array([not own or sample.key not in refused for sample in enrolment])
+    screened = {
+        place: vectors[passed[owners == place]]
+        for place in np.unique(owners[~passed]).tolist()
+        if (vectors := enrolled[place]) is not None
+    }
 
     # A re-issued template may have been learnt from what used to be probes.
     learnt = set(learnt_from(rows.values()))
@@ -121,4 +136,7 @@ def trial(run: Run, data: Place | None = None) -> Trial:
         trained_on=len(set(split.digests) & set(itertools.compress(trained.digests, trained.enrols))),
         used={*trained.digests, *split.digests, *learnt, *calibrated_on},
         taken={*rows, *subjects},
+        screened=screened,
+        refused=len(refused) if own else 0,
+        threshold=calibration.for_claims() if calibration else None,
     )

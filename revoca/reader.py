@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
+from revoca.decisions import NOTHING_FOUND, SEVERAL_FOUND, Retake
+from revoca.picture_forms import Picture
 from revoca_core.datasets import Dataset, part_folders
-from revoca_core.errors import RevocaError
-from revoca_core.image_sources import Received, Source, describe, is_source, receive
+from revoca_core.errors import RefusedError, RevocaError
+from revoca_core.image_sources import Source, describe
 from revoca_core.images import is_image, read_all, read_image, resize
 from revoca_core.names import quoted
 from revoca_core.samples import PARTS, WHOLE, Layout, Samples
@@ -23,39 +23,8 @@ from revoca_core.scheme import SchemeRecipe
 if TYPE_CHECKING:
     from roi_detector.detector import Detector
 
-# One image, or the images of a finger's parts by name.
-Picture: TypeAlias = Source | Mapping[str, Source]
-Pictures: TypeAlias = Picture | Iterable[Picture]
-
 _LEAST_FOUND = 2 / 3  # of a sample's protected values
 _PHOTOS_FOR_A_LAYOUT = 15
-
-
-class TooLittleFoundError(RevocaError):
-    """The picture can be read, but too few of its regions are there."""
-
-
-def picture_list(pictures: Pictures) -> list[Picture]:
-    """A picture, or any iterable of pictures, as a list whose members can be read again and again.
-
-    Paths of real files stay as they are. File objects, pipes and data URLs become `Received`.
-    """
-    return [_kept_picture(picture) for picture in _each(pictures)]
-
-
-def one_picture(picture: Pictures) -> Picture:
-    """`picture_list` for a call that judges one picture."""
-    pictures = picture_list(itertools.islice(_each(picture), 2))
-    if len(pictures) != 1:
-        raise RevocaError(
-            f"this call takes one image, and got {'several' if pictures else 'none'}; call it for each, or "
-            "use verify_each or identify_each"
-        )
-    return pictures[0]
-
-
-def name_of(picture: Picture) -> str:
-    return describe(next(iter(picture.values()), b"") if isinstance(picture, Mapping) else picture)
 
 
 @dataclass(frozen=True)
@@ -66,22 +35,25 @@ class Reader:
     recipe: SchemeRecipe
     detector: Detector | None = None
 
-    def read(self, pictures: Iterable[Picture], *, strict: bool = True) -> Samples:
-        """Unless `strict`, a picture with too little in it becomes a sample with no region present."""
-        pictures = list(pictures)
+    def read(self, pictures: Iterable[Picture]) -> Samples:
+        """A picture with too little in it, or too much, becomes a sample with no region present."""
+        return self.read_with_retakes(list(pictures))[0]
+
+    def read_with_retakes(self, pictures: Sequence[Picture]) -> tuple[Samples, dict[int, Retake]]:
+        """`read`, and by its index the reason for each sample that has no region."""
         shape = (len(pictures), self.layout.regions)
         samples = Samples(np.zeros((*shape, *self.recipe.size), np.uint8), np.zeros(shape, bool))
+        retakes: dict[int, Retake] = {}
 
         def fill(index: int) -> None:
             try:
                 for region, pixels in self._regions(pictures[index]).items():
                     samples.pixels[index, region], samples.present[index, region] = pixels, True
-            except TooLittleFoundError:
-                if strict:
-                    raise
+            except RefusedError as refusal:
+                retakes[index] = Retake(refusal.reason, str(refusal))
 
         read_all(fill, range(len(pictures)))
-        return samples
+        return samples, retakes
 
     @property
     def takes(self) -> tuple[str, ...]:
@@ -123,18 +95,30 @@ class Reader:
                 for part in parts
                 if part not in finger
             ]
-            raise TooLittleFoundError(f"{name_of(picture)}: lacks {', '.join(missing)}; take the photo again")
+            raise RefusedError(
+                f"lacks {', '.join(missing)}; take it again with every part in view", NOTHING_FOUND
+            )
         return found
 
     def _fingers(self, detector: Detector, source: Source) -> list[dict[str, np.ndarray]]:
-        from roi_detector.fingers import cut_parts, group_fingers, one_finger, place_fingers
+        from roi_detector.fingers import (
+            cut_parts,
+            group_fingers,
+            one_finger,
+            place_fingers,
+            shows_another_hand,
+        )
 
         image = read_image(source, "RGB")
-        found = group_fingers(detector.detect(image))
+        found = group_fingers(boxes := detector.detect(image))
+        if shows_another_hand(boxes, found):
+            raise RefusedError("shows more than one hand; show one alone", SEVERAL_FOUND)
         try:
             placed = place_fingers(found) if self.layout.fingers > 1 else one_finger(found)
         except RevocaError as error:
-            raise TooLittleFoundError(f"{describe(source)}: {error}") from None
+            raise RefusedError(
+                str(error), SEVERAL_FOUND if len(found) > self.layout.fingers else NOTHING_FOUND
+            ) from None
         return [cut_parts(image, finger, self.recipe.size) if finger else {} for finger in placed]
 
 
@@ -149,24 +133,6 @@ def photo_layout(detector: Detector, photos: list[Path]) -> Layout:
     some = photos[:: -(-len(photos) // _PHOTOS_FOR_A_LAYOUT)]
     counts = read_all(lambda photo: len(group_fingers(detector.detect(read_image(photo, "RGB")))), some)
     return Layout(places_for(counts), tuple(p for p in PARTS if p in detector.classes))
-
-
-def _each(pictures: Pictures) -> Iterable[Picture]:
-    several = isinstance(pictures, Iterable) and not isinstance(pictures, Mapping) and not is_source(pictures)
-    return cast(Iterable[Picture], pictures if several else [pictures])
-
-
-def _kept_picture(picture: Picture) -> Picture:
-    if isinstance(picture, Mapping):
-        return {part: _kept_source(source) for part, source in picture.items()}
-    return _kept_source(picture)
-
-
-def _kept_source(source: Source) -> Source:
-    """A generator may close what it has yielded, or fill it with the next frame, so this takes a copy."""
-    if isinstance(source, Image.Image):
-        return Received(describe(source), read_image(source, "RGB"))
-    return source.copy() if isinstance(source, np.ndarray) else receive(source)
 
 
 def _siblings(source: Source, parts: tuple[str, ...]) -> dict[str, Source]:

@@ -10,16 +10,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from revoca import installing
+from revoca.admission import DUPLICATE, read_good_pictures, refuse_duplicate
 from revoca.calibration import foresee
+from revoca.guard import guard_of
 from revoca.history import write_history
 from revoca.locking import exclusive
 from revoca.lockouts import locked_out
-from revoca.reader import Picture, Reader, name_of
+from revoca.picture_forms import Picture, name_of
+from revoca.reader import Reader
 from revoca.run import Run, calibration_in
+from revoca.screening import screen, without_good_pictures
 from revoca.sources import learnt_from, recall, remember
 from revoca.strangers import Strangers
 from revoca_core.datasets import Sample
-from revoca_core.errors import RevocaError, some_of
+from revoca_core.errors import RefusedError, RevocaError, some_of
 from revoca_core.samples import WHOLE
 from revoca_core.store import Row
 from revoca_core.thresholds import require_support
@@ -40,7 +44,7 @@ def lasting_paths(pictures: Sequence[Picture]) -> list[Path]:
     return paths
 
 
-def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool) -> None:
+def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool, allow_duplicate: bool) -> None:
     """Trains on everybody and the newcomer, with fresh codes. Until that is done the old model serves."""
     paths = lasting_paths(pictures)
     store = run.store
@@ -49,18 +53,32 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool) ->
             contents.vault.admit(subject, replace)
             loaded, before, old = run.loaded(contents), contents.rows(), calibration_in(contents)
             folder, calibrated_on = contents.state["strangers"], json.loads(contents.file("strangers"))
+            roster = run.roster(contents)
+        guard = guard_of(store, loaded, improve=True)
+        vectors = loaded.system.encoder(read_good_pictures(loaded, guard.gate, pictures))
         new = Row(subject, b"", b"", remember([Sample(subject, str(path), {WHOLE: path}) for path in paths]))
         kept = [row for row in before if row.subject != subject]
         owners = learnt_from(kept)
         if twins := {owners[digest] for digest in learnt_from([new]) if digest in owners}:
-            raise RevocaError(
-                f"these images enrol {min(twins)!r} already, and a face has one code; revoke that name"
+            raise RefusedError(
+                f"these images enrol {min(twins)!r} already, and a face has one code; revoke that name",
+                DUPLICATE,
             )
+        decides = old is not None and old.supports(old.far)
+        if old and decides and not allow_duplicate:
+            refuse_duplicate(roster, vectors, subject, old.for_duplicates(len(before)))
         rows = [row._replace(nonce=store.nonce(row.subject)) for row in (*kept, new)]
         design, tokens = loaded.system.design, [store.token(row.nonce) for row in rows]
-        data = installing.training_set(loaded.reader, recall(rows), tokens, store.settings["seed"])
+        samples, data = installing.training_set(loaded.reader, recall(rows), tokens, store.settings["seed"])
+        good = screen(guard.gate, samples, data)  # format 1 enrolled pictures unchecked
+        if lost := [repr(name) for name in without_good_pictures(samples, good)]:
+            raise RevocaError(
+                f"nothing was changed, because no picture of {some_of(lost, 5)} is good enough to train on "
+                "again; revoke them, and enrol them from better pictures"
+            )
+        data = data.only(good)
         strangers = _same_strangers(folder, calibrated_on, loaded.reader, rows) if folder else None
-        if kept and old and old.supports(old.far):  # a run that decides must not turn into one that cannot
+        if kept and old and decides:  # a run that decides must not turn into one that cannot
             require_support(*foresee(design, data.owners, strangers), old.far)
 
         log.warning("Enrolling %r retrains the network on %d subjects, with fresh codes.", subject, len(rows))
@@ -79,6 +97,7 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool) ->
         if old and fitted.calibration:
             calibration = dataclasses.replace(fitted.calibration, search_rate=old.search_rate)
             fitted = dataclasses.replace(fitted, calibration=calibration)
+        guard.keep(store)
         with store.writing() as contents:
             revoked = {row.subject for row in before} - set(contents.vault.subjects())
             fitted.install(contents, without=revoked)

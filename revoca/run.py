@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-import numpy as np
-
-from revoca.reader import Pictures, Reader, name_of, one_picture, picture_list
+from revoca.decisions import Decision, Retake, decide
+from revoca.loaded import Loaded, detector_of
+from revoca.picture_forms import Pictures, name_of, one_picture, picture_list
+from revoca.roster import Roster
 from revoca.schemes import DETECTOR, scheme_named, with_templates
 from revoca.system import System
+from revoca_core import forks
 from revoca_core.errors import RevocaError
 from revoca_core.files import Place
 from revoca_core.image_sources import Source
 from revoca_core.images import read_image
 from revoca_core.names import may_be_picture, quoted, subject_name
 from revoca_core.quiet import start_tensorflow
-from revoca_core.samples import Layout, Samples
-from revoca_core.scheme import Gallery
-from revoca_core.store import Contents, KeyFile, Row, Store
+from revoca_core.samples import Layout
+from revoca_core.store import Contents, KeyFile, Store
 from revoca_core.thresholds import Calibration
 
 if TYPE_CHECKING:
@@ -33,43 +33,7 @@ if TYPE_CHECKING:
     from roi_detector.boxes import Boxes
     from roi_detector.detector import Detector
 
-
-@dataclass(frozen=True)
-class Decision:
-    """The answer for one image. It is true only if `accepted`.
-
-    `subject` is who was claimed, or for `identify` who was found, and None for nobody.
-    """
-
-    image: str
-    subject: str | None
-    score: float
-    threshold: float
-    accepted: bool
-
-    def __bool__(self) -> bool:
-        return self.accepted
-
-
-@dataclass(frozen=True)
-class Loaded:
-    """The model in force at one moment, ready to score."""
-
-    fingerprint: str
-    system: System
-    client: Client | None
-
-    @cached_property
-    def reader(self) -> Reader:
-        design = self.system.design
-        detector = _detector(design.detector, self.client, self.fingerprint) if design.detector else None
-        return Reader(design.layout, design.recipe, detector)
-
-    def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
-        if self.client is None:
-            return self.system.scores(samples, gallery)
-        served = self.client.scores(self.system.design.scheme.name, self.fingerprint, samples, gallery)
-        return served * self.system.likeness.familiar(samples)[:, None]
+MOST_PICTURES = 1000  # of one enrolment, in which each is compared with all the others
 
 
 def load(run: Place, *, key_file: KeyFile = None, server: str | None = None, timeout: float = 10.0) -> Run:
@@ -97,40 +61,45 @@ class Run:
     def __init__(self, store: Store, client: Client | None) -> None:
         self.store, self.path, self._client = store, store.path, client
         self._loaded: Loaded | None = None
-        self._gallery: tuple[tuple[bytes | None, str], list[str], Gallery] | None = None
+        self._roster: Roster | None = None
 
     def subjects(self) -> list[str]:
         """Who is enrolled, in order of enrolment."""
         return with_templates(self.store.folder).subjects()
 
-    def enroll(self, subject: str, images: Pictures, *, replace: bool = False) -> None:
-        """Makes the subject's template from one or more images. `replace` re-issues one that exists.
+    def enroll(
+        self, subject: str, images: Pictures, *, replace: bool = False, allow_duplicate: bool = False
+    ) -> None:
+        """Makes the subject's template from one or more images.
 
         A scheme that retrains (DSE) takes minutes, and needs files, which must stay where they are.
+
+        Args:
+            replace: re-issue the template of a subject who is enrolled.
+            allow_duplicate: enrol the images even if they match another subject.
+
+        Raises:
+            RefusedError: with the `reason` "nothing_found", "several_found" or "poor_quality" for an image,
+                "mixed" if the images disagree with each other, or "duplicate". Nothing is changed.
         """
         self.refuse_research("enroll")
         subject = subject_name(subject)
         pictures = picture_list(images)
         if not pictures:
             raise RevocaError(f"no image of {subject!r} was given; give one or more")
+        if len(pictures) > MOST_PICTURES:
+            raise RevocaError(f"{len(pictures):,} images of one subject; give at most {MOST_PICTURES:,}")
         with self.store.reading() as contents:
             loaded = self.loaded(contents)
             contents.vault.admit(subject, replace)
-        system, samples = loaded.system, loaded.reader.read(pictures)
-        if odd := [name_of(pictures[index]) for index in np.flatnonzero(~system.likeness.familiar(samples))]:
-            raise RevocaError(
-                f"{', '.join(odd)}: unlike the pictures that the run was trained on; use others"
-            )
-        if system.design.scheme.retrains:
+        if loaded.system.design.scheme.retrains:
             from revoca.refitting import refit
 
-            refit(self, subject, pictures, replace)
-            return
-        nonce = self.store.nonce(subject)
-        (template,) = system.templates(samples, np.zeros(len(samples), int), [self.store.token(nonce)])
-        with self.store.writing() as contents:
-            contents.vault.admit(subject, replace)
-            contents.put([Row(subject, nonce, template)])
+            refit(self, subject, pictures, replace, allow_duplicate)
+        else:
+            from revoca.enrolment import enrol
+
+            enrol(self, loaded, subject, pictures, replace, allow_duplicate)
 
     def verify(self, subject: str, image: Pictures) -> Decision:
         """Whether the image shows this subject."""
@@ -141,15 +110,17 @@ class Run:
         self.refuse_research("verify")
         subject = subject_name(subject)
         pictures = picture_list(images)  # before the vault, for a revocation may come while a pipe is awaited
-        with self.store.reading() as contents:
-            loaded, row = self.loaded(contents), contents.row(subject)
-            threshold = _calibration(contents).for_claims()
-        gallery = loaded.system.protector.gallery([row.template], [self.store.token(row.nonce)])
-        scores = loaded.scores(loaded.reader.read(pictures), gallery)[:, 0].tolist() if pictures else []
-        return [
-            Decision(name_of(image), subject, score, threshold, score >= threshold)
-            for image, score in zip(pictures, scores, strict=True)
-        ]
+        with forks.postponed():
+            with self.store.reading() as contents:
+                loaded, row = self.loaded(contents), contents.row(subject)
+                threshold = _calibration(contents).for_claims()
+            gallery = loaded.system.protector.gallery([row.template], [self.store.token(row.nonce)])
+            return [
+                decide(
+                    name_of(picture), subject, threshold, found if isinstance(found, Retake) else found.item()
+                )
+                for picture, found in zip(pictures, loaded.outcomes(pictures, gallery), strict=True)
+            ]
 
     def identify(self, image: Pictures) -> Decision:
         """Which enrolled subject the image shows, if any."""
@@ -159,17 +130,18 @@ class Run:
         """`identify` for several images, which is faster than one at a time."""
         self.refuse_research("identify")
         pictures = picture_list(images)
-        with self.store.reading() as contents:
-            loaded, (subjects, gallery) = self.loaded(contents), self.gallery(contents)
-            threshold = _calibration(contents).for_search(len(subjects))
-        decisions: list[Decision] = []
-        for chunk in loaded.reader.read(pictures).chunks():
-            for scores in loaded.scores(chunk, gallery):
-                best = float(scores.max(initial=0))
-                found = subjects[scores.argmax()] if best >= threshold else None
-                decisions.append(
-                    Decision(name_of(pictures[len(decisions)]), found, best, threshold, found is not None)
-                )
+        decisions = []
+        with forks.postponed():
+            with self.store.reading() as contents:
+                loaded, roster = self.loaded(contents), self.roster(contents)
+                threshold = _calibration(contents).for_search(len(roster.subjects))
+            for picture, found in zip(pictures, loaded.outcomes(pictures, roster), strict=True):
+                if isinstance(found, Retake):
+                    decisions.append(decide(name_of(picture), None, threshold, found))
+                else:
+                    best = float(found.max(initial=0))
+                    subject = roster.subjects[found.argmax()] if best >= threshold else None
+                    decisions.append(decide(name_of(picture), subject, threshold, best))
         return decisions
 
     def revoke(self, *subjects: str, everybody: bool = False) -> list[str]:
@@ -209,14 +181,16 @@ class Run:
 
     def detect(self, image: Source | Iterable[Source]) -> Boxes:
         """The boxes that the run's detector finds, in pixels of the upright image."""
-        return self.detector.detect(read_image(cast(Source, one_picture(image)), "RGB"))
+        photo = read_image(cast(Source, one_picture(image)), "RGB")
+        with forks.postponed():
+            return self.detector.detect(photo)
 
     @cached_property
     def detector(self) -> Detector:
         """The detector of a detector run, or of a run that was trained on uncropped photos."""
         with self.store.reading() as contents:
             fingerprint = contents.fingerprint
-        return _detector(self.detector_model(), self._client, fingerprint)
+        return detector_of(self.detector_model(), self._client, fingerprint)
 
     def keras_model(self) -> keras.Model:
         """The encoder, from pixels to vectors, or a detector run's Faster R-CNN. Its weights are secret."""
@@ -242,22 +216,21 @@ class Run:
         """The model that `contents` has in force, read again only if it has changed."""
         loaded = self._loaded
         if loaded is None or loaded.fingerprint != contents.fingerprint:
-            scheme = scheme_named(with_templates(self.store.folder).kind)
-            recipe = scheme.recipes["fast"].updated(self.store.settings["fields"])
+            scheme, fields = (
+                scheme_named(with_templates(self.store.folder).kind),
+                self.store.settings["fields"],
+            )
+            recipe = scheme.recipes["fast"].as_of(fields).updated(fields)
             layout = Layout(contents.state["layout"]["fingers"], tuple(contents.state["layout"]["parts"]))
             system = System.load(contents.file("model"), scheme, recipe, layout, self.store.token(b"", "run"))
             loaded = self._loaded = Loaded(contents.fingerprint, system, self._client)
         return loaded
 
-    def gallery(self, contents: Contents) -> tuple[list[str], Gallery]:
-        """Everybody's names and templates, read again only if the vault has changed."""
-        kept, revision = self._gallery, (contents.vault.value("revision"), contents.fingerprint)
-        if kept is None or kept[0] != revision:
-            rows = contents.rows()
-            tokens = [self.store.token(row.nonce) for row in rows]
-            gallery = self.loaded(contents).system.protector.gallery([row.template for row in rows], tokens)
-            kept = self._gallery = revision, [row.subject for row in rows], gallery
-        return kept[1:]
+    def roster(self, contents: Contents) -> Roster:
+        """Everybody's names and templates, read again only as far as the vault has changed."""
+        protector = self.loaded(contents).system.protector
+        roster = self._roster = Roster.read(self.store, contents, protector, self._roster)
+        return roster
 
     def refuse_research(self, action: str) -> None:
         if self.store.settings["repeatable"]:
@@ -272,13 +245,13 @@ def calibration_in(contents: Contents) -> Calibration | None:
     return Calibration(**stored) if stored else None
 
 
+def usable_calibration(contents: Contents) -> Calibration | None:
+    """The run's calibration, if it gives `verify` a threshold."""
+    calibration = calibration_in(contents)
+    return calibration if calibration and calibration.supports(calibration.far) else None
+
+
 def _calibration(contents: Contents) -> Calibration:
     if calibration := calibration_in(contents):
         return calibration
     raise RevocaError("the run has no thresholds, so it accepts nobody; run `revoca calibrate RUN`")
-
-
-def _detector(model: bytes, client: Client | None, fingerprint: str) -> Detector:
-    from roi_detector.stored import load_detector
-
-    return load_detector(model, partial(client.locate, fingerprint) if client else None)

@@ -10,12 +10,16 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from revoca import installing
+from revoca.guard import Guard
 from revoca.history import write_history
 from revoca.job import Job
 from revoca.protocol import split_for
 from revoca.reader import Reader, photo_layout
 from revoca.run import load
+from revoca.screening import first_gate, screen, without_good_pictures
 from revoca.sources import remember
 from revoca.strangers import Strangers
 from revoca.system import Design
@@ -54,33 +58,55 @@ def train_scheme(
     check_images(path for sample in split.dataset.samples for path in sample.files.values())
     reader, finder = _reader(job, recipe, split, detector)
     subjects = split.dataset.subjects
-    without_tokens = installing.training_set(reader, split.enrolment, [b""] * len(subjects), job.seed)
+    samples, without_tokens = installing.training_set(
+        reader, split.enrolment, [b""] * len(subjects), job.seed
+    )
     unseen = Strangers.read(strangers, reader, set(split.digests), subjects) if strangers else None
+    # A repeatable run accepts nobody, and enrols every sample, as the papers do.
+    gate = None if job.repeatable else first_gate(without_tokens, unseen)
+    good = screen(gate, samples, without_tokens) if gate else np.ones(len(samples), bool)
     trainer = job.trainer()
+    good = trainer.from_chief(good)
+    refused = [sample.key for sample in itertools.compress(samples, ~good)]
+    if lost := without_good_pictures(samples, good):
+        log.warning("Not enrolled, for want of a good picture: %s", ", ".join(map(repr, lost)))
+    if scheme.retrains:  # the network is the template, so it must not see the others
+        samples, without_tokens, good = (
+            list(itertools.compress(samples, good)),
+            without_tokens.only(good),
+            good[good],
+        )
 
     def work(store: Store, checkpoints: Checkpoints) -> None:
+        if refused and scheme.retrains and not checkpoints.read("kept-screened"):
+            checkpoints.clear()  # what format 1 began has learnt from the refused samples
+        checkpoints.keep("screened", lambda: b"yes")
+        groups = {name: list(group) for name, group in itertools.groupby(samples, lambda s: s.subject)}
         nonces = checkpoints.keep(
-            "nonces", lambda: json.dumps([store.nonce(s).hex() for s in subjects]).encode()
+            "nonces", lambda: json.dumps([store.nonce(s).hex() for s in groups]).encode()
         )
-        groups = itertools.groupby(split.enrolment, lambda sample: sample.subject)
         rows = [
-            Row(name, bytes.fromhex(nonce), b"", remember(list(group)) if scheme.retrains else b"")
-            for nonce, (name, group) in zip(json.loads(nonces), groups, strict=True)
+            Row(name, bytes.fromhex(nonce), b"", remember(group) if scheme.retrains else b"")
+            for nonce, (name, group) in zip(json.loads(nonces), groups.items(), strict=True)
         ]
         design = Design(scheme, recipe, reader.layout, store.token(b"", "run"), finder)
         data = dataclasses.replace(without_tokens, tokens=[store.token(row.nonce) for row in rows])
         trainer.checkpoints = checkpoints
         far = FAR if unseen or (recipe.calibrate and not job.repeatable) else None
-        fitted = installing.fit(design, data, rows, trainer, unseen, far)
+        fitted = installing.fit(design, data, rows, trainer, unseen, far, good)
         if fitted.locked_out:
             log.warning(
                 "The network rejects %s even on their enrolment photos; train again with more --epochs",
                 some_of([repr(name) for name in fitted.locked_out], 5),
             )
         write_history(store.path, fitted.history)
+        guard = gate and Guard.of(gate, fitted.system, data.samples, data.owners)
         with store.writing(first=True) as contents:
             fitted.install(contents)
-            contents.update({"split": split.dump()})
+            contents.update({"split": split.dump()}, refused=refused)
+            if guard:
+                guard.put(contents)
+        store.upgrade()
 
     def assist() -> None:
         trainer.fit(scheme.task(recipe, without_tokens, trainer.from_chief), recipe)

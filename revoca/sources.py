@@ -19,21 +19,22 @@ def remember(samples: Sequence[Sample]) -> bytes:
 
 def learnt_from(rows: Iterable[Row]) -> dict[str, str]:
     """The digest of every remembered sample, with its subject."""
-    return {digest: sample.subject for sample, digest in _remembered(rows)}
+    return {digest: sample.subject for sample, digest in remembered(rows)}
 
 
 def recall(rows: Sequence[Row]) -> list[Sample]:
     """The samples that these rows remember. Each must still be there, unchanged."""
-    remembered = list(_remembered(rows))
-    if lost := [f"{s.key} ({s.subject})" for s, digest in remembered if not s.holds(digest)]:
+    known = list(remembered(rows))
+    if lost := [f"{s.key} ({s.subject})" for s, digest in known if not s.holds(digest)]:
         raise RevocaError(
             f"enrolment images are missing or changed: {', '.join(lost)}; nothing was changed. Put them "
             "back, or revoke those subjects and enrol them again"
         )
-    return [sample for sample, _ in remembered]
+    return [sample for sample, _ in known]
 
 
-def _remembered(rows: Iterable[Row]) -> Iterator[tuple[Sample, str]]:
+def remembered(rows: Iterable[Row]) -> Iterator[tuple[Sample, str]]:
+    """Each sample that these rows remember, with its digest."""
     for row in rows:
         for files, digest in json.loads(row.sources or b"[]"):
             paths = {part: Path(file) for part, file in files.items()}

@@ -59,7 +59,7 @@ class Strangers:
             )
         if left := len(whole.dataset.subjects) - len(kept.dataset.subjects):
             log.warning("%s: leaving out %d people whose names or photos the run has used", folder, left)
-        samples = reader.read([sample.files for sample in kept.dataset.samples], strict=False)
+        samples = reader.read([sample.files for sample in kept.dataset.samples])
         return cls(str(whole.dataset.root), samples, owners_of(kept.dataset.samples)[1], kept.digests)
 
     def familiar_to(self, likeness: Likeness) -> Strangers:

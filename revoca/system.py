@@ -101,6 +101,11 @@ class System:
         enrolled = self.enrolment_vectors(samples, owners, len(tokens))
         return [self.protector.enrol(vectors, token) for vectors, token in zip(enrolled, tokens, strict=True)]
 
+    def trial_gallery(self, samples: Samples, owners: np.ndarray) -> Gallery:
+        """A template of each owner, for measuring and never for storing."""
+        tokens = [self.design.run_token + b"%d" % person for person in range(owners.max() + 1)]
+        return self.protector.gallery(self.templates(samples, owners, tokens), tokens)
+
     def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
         """(samples, subjects), as `verify` and `identify` see them: 0 for an unfamiliar picture."""
         chunks = [

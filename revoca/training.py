@@ -50,15 +50,14 @@ def train(
             raise RevocaError(
                 "--shots, --split, --detector and --strangers do not apply to roi; leave them out"
             )
-        train_detector(job, sources, _recipe(RECIPES, recipe, fields))
+        train_detector(job, sources, job.as_begun(_recipe(RECIPES, recipe, fields)))
     else:
         chosen = scheme_named(scheme)
         if len(sources) != 1:
             raise RevocaError(f"--data: {scheme} trains on one folder; got {len(sources)}")
         protocol = {"shots": None if shots is None else str(shots), "split": split or chosen.split}
-        train_scheme(
-            job, chosen, _recipe(chosen.recipes, recipe, fields), sources[0], protocol, detector, strangers
-        )
+        settings = job.as_begun(_recipe(chosen.recipes, recipe, fields))
+        train_scheme(job, chosen, settings, sources[0], protocol, detector, strangers)
     return load(out, key_file=key_file) if devices.is_chief() else None
 
 

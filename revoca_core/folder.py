@@ -14,7 +14,7 @@ from revoca_core.files import Place
 from revoca_core.names import subject_name
 from revoca_core.vault_connection import NoRoomError
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks the quality gate
 HEADER = "run.json"
 
 

@@ -44,8 +44,9 @@ class Likeness(NamedTuple):
     def familiar(self, samples: Samples) -> np.ndarray:
         """(samples,) bool: whether most regions of each are near enough. A flat picture never is."""
         images, passed = samples.pixels[samples.present], np.zeros_like(samples.present)
-        near = _distances(describe(images), self.centre, self.whitening) <= self.limit
-        passed[samples.present] = near & (np.ptp(images, axis=(1, 2)) > 1)
+        if len(images):
+            near = _distances(describe(images), self.centre, self.whitening) <= self.limit
+            passed[samples.present] = near & (np.ptp(images, axis=(1, 2)) > 1)
         return 2 * passed.sum(axis=1) > samples.present.sum(axis=1)
 
 

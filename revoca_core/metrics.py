@@ -30,6 +30,7 @@ class Roc:
 
     far: np.ndarray
     frr: np.ndarray
+    thresholds: np.ndarray
 
     @property
     def eer(self) -> float:
@@ -40,10 +41,10 @@ class Roc:
         """
         return float(_crossing(self.far[None], self.frr[None])[0])
 
-    def nearest_eer(self) -> tuple[float, float]:
-        """FAR and FRR at the corner where they are closest, which a threshold can reach."""
+    def nearest_eer(self) -> tuple[float, float, float]:
+        """FAR and FRR at the corner where they are closest, and the threshold that reaches it."""
         best = np.argmin(np.abs(self.far - self.frr))
-        return float(self.far[best]), float(self.frr[best])
+        return float(self.far[best]), float(self.frr[best]), float(self.thresholds[best])
 
     def frr_at(self, far: float) -> float:
         """The lowest FRR of any threshold whose FAR is at most `far`."""
@@ -56,7 +57,8 @@ def roc(genuine: np.ndarray, impostor: Blocks) -> Roc:
 
     def at(levels: np.ndarray) -> tuple[Roc, np.ndarray]:
         below = np.sum([_below(np.sort(block), levels) for block in impostor], axis=0)
-        return Roc((below[-1] - below) / below[-1], _below(genuine, levels) / len(genuine)), below
+        thresholds = np.r_[-np.inf, np.column_stack([levels, np.nextafter(levels, np.inf)]).ravel(), np.inf]
+        return Roc((below[-1] - below) / below[-1], _below(genuine, levels) / len(genuine), thresholds), below
 
     # The curve bends only at genuine scores. The impostor scores at the EER add the points nearest to it.
     levels = np.unique(genuine)
@@ -177,7 +179,7 @@ class Scores:
     def summary(self) -> dict[str, Any]:
         """The figures of `metrics.json`. Rates are fractions."""
         genuine, impostor = self.genuine, self.impostor
-        far, frr = self.roc.nearest_eer()
+        far, frr, threshold = self.roc.nearest_eer()
         return {
             "eer": self.roc.eer,
             "rank1": float(self.cmc()[0]),
@@ -186,6 +188,7 @@ class Scores:
             "impostor": impostor.count(),
             "far": far,
             "frr": frr,
+            "eer_threshold": threshold,
             "frr_at_far": {f"{rate:g}": self.roc.frr_at(rate) for rate in (0.01, 0.001, 0)},
             **self.intervals(),
         }

@@ -64,6 +64,14 @@ class Recipe:
                 raise RevocaError(f"{name}={value}: expected a value like {_plain(current)!r}") from None
         return dataclasses.replace(self, **changes)
 
+    def as_of(self, stored: Mapping[str, Any]) -> Self:
+        """A copy for a run whose recipe was `stored`. Fields that it lacks are newer, and are switched off.
+
+        A field's default must therefore be the value that leaves training as it was without it.
+        """
+        newer = {field.name: field.default for field in dataclasses.fields(self) if field.name not in stored}
+        return dataclasses.replace(self, **newer)  # type: ignore[arg-type]
+
     def as_json(self) -> dict[str, Any]:
         """Every field as JSON, which `updated` reads back. Functions become their names."""
         return {field.name: _plain(getattr(self, field.name)) for field in dataclasses.fields(self)}

@@ -10,11 +10,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+
 from revoca_core.recipe import Recipe
 
 if TYPE_CHECKING:
     import keras
-    import numpy as np
 
     from revoca_core.samples import Layout, Samples
     from revoca_core.training import Task
@@ -75,6 +76,13 @@ class TrainingSet:
     layout: Layout
     seed: int
 
+    def only(self, kept: np.ndarray) -> TrainingSet:
+        """The samples where `kept` is true, and the subjects who have any, numbered afresh."""
+        subjects, owners = np.unique(self.owners[kept], return_inverse=True)
+        return TrainingSet(
+            self.samples[kept], owners, [self.tokens[s] for s in subjects], self.layout, self.seed
+        )
+
 
 @dataclass(frozen=True)
 class Leak:
@@ -116,7 +124,11 @@ class Conditions(Protocol):
     """From probes' vectors and their owners (-1 for a stranger) to each condition's scores.
 
     A condition may give several rows for each probe, as (probes, rows, subjects), and NaN for no score.
+    `deciding` names the condition by which `verify` decides, and dividing it by `unit` gives that score.
     """
+
+    deciding: str
+    unit: int
 
     def __call__(self, vectors: np.ndarray, owners: np.ndarray) -> dict[str, np.ndarray]: ...
 

@@ -50,6 +50,7 @@ class Store:
                 "set REVOCA_KEY_FILE to the file with the right one"
             )
         self.secret = Secret(master.open(wrapped, _context(header), str(self.path / HEADER)))
+        self._master = master
 
     @classmethod
     def create(cls, path: Path, settings: Mapping[str, Any], key_file: KeyFile = None) -> Store:
@@ -63,8 +64,27 @@ class Store:
     def rekey(self, key_file: Place) -> str:
         """Wraps the secret under the master key in `key_file`, made if need be. Returns that key's name."""
         master = ensure_key(key_path(key_file), self.path)
-        write_whole(self.path / HEADER, _wrapped(self.folder.header, self.secret.value, master))
+        with self._header_in_hand() as header:
+            self._write_header(header["format"], master)
         return master.name
+
+    def upgrade(self) -> None:
+        """Marks the run as of today's format, in one rename. What that format adds must be stored by now."""
+        if self.folder.header["format"] < FORMAT:
+            with self._header_in_hand() as header:
+                if header.get("key") == self._master.name:  # or this would undo another process's rekey
+                    self._write_header(FORMAT, self._master)
+
+    @contextlib.contextmanager
+    def _header_in_hand(self) -> Iterator[Mapping[str, Any]]:
+        """run.json as it is now. The vault's write lock keeps other processes from replacing it meanwhile."""
+        with self.folder.transaction(write=True):
+            yield RunFolder(self.path).header
+
+    def _write_header(self, format_number: int, master: Secret) -> None:
+        header = {**self.folder.header, "format": format_number}
+        write_whole(self.path / HEADER, _wrapped(header, self.secret.value, master))
+        self.folder.header, self._master = header, master
 
     def nonce(self, subject: str) -> bytes:
         """A fresh nonce. In a repeatable run it is fixed by the name."""
@@ -145,17 +165,17 @@ class Contents:
     def row(self, subject: str) -> Row:
         """The row that was sealed under this very name, whichever name the vault files it under."""
         self.vault.require(subject)
-        return self._checked(subject, *next(self.vault.rows(subject))[1:])
+        return self.checked(subject, *next(self.vault.rows(subject))[1:])
 
     def rows(self) -> list[Row]:
-        return [self._checked(*row) for row in self.vault.rows()]
+        return [self.checked(*row) for row in self.vault.rows()]
 
     def put(self, rows: Iterable[Row]) -> None:
         """Enrols these rows under the model in force."""
         seal = self._store.secret.seal
         self.vault.put((*row[:3], seal(row.sources, self._row_context(*row[:3]))) for row in rows)
 
-    def _checked(self, subject: Any, nonce: Any, template: Any, seal: Any) -> Row:
+    def checked(self, subject: Any, nonce: Any, template: Any, seal: Any) -> Row:
         what = f"{self._store.path}: the template of {subject!r}"
         if not (isinstance(subject, str) and isinstance(nonce, bytes) and isinstance(template, bytes)):
             raise TamperedError(what)

@@ -14,6 +14,7 @@ SEARCH_RATE = 0.01  # false matches per search in `identify`
 RATE_LIMIT = 0.5  # both rates stay below it
 FEWEST_PEOPLE = 10  # fewer cannot stand for strangers at large, however many photos they give
 _KEPT_RANKS = 400
+_TAIL_RANKS = 100  # so many of the highest scores give the slope of the tail
 
 
 def shortfall(people: int, scores: int, rate: float, searched: int | None = None) -> str | None:
@@ -34,9 +35,9 @@ def shortfall(people: int, scores: int, rate: float, searched: int | None = None
     )
 
 
-def require_support(people: int, scores: int, far: float) -> None:
+def require_support(people: int, scores: int, far: float, consequence: str = "nothing was changed") -> None:
     if missing := shortfall(people, scores, far):
-        raise RevocaError(f"nothing was changed, because {missing}")
+        raise RevocaError(f"{consequence}, because {missing}")
 
 
 @dataclass(frozen=True)
@@ -77,15 +78,31 @@ class Calibration:
             self.search_rate, max(enrolled, 1), f"identify names nobody among {enrolled:,}"
         )
 
+    def for_duplicates(self, enrolled: int) -> float:
+        """`for_search`, continued along an exponential tail once the vault has outgrown the scores.
+
+        A search may refuse to answer then, but an enrolment must go on, and still be checked.
+        """
+        rate = self.search_rate / max(enrolled, 1)
+        if (rank := rate * (self.scores + 1)) >= 1:
+            return self.level(rate)
+        inner = min(_TAIL_RANKS, self.scores)
+        slope = (self.levels[0] - self.level(inner / (self.scores + 1))) / math.log(max(inner, 2))
+        return self.level(0) - max(slope, 0) * math.log(rank)
+
+    def level(self, rate: float) -> float:
+        """The lowest score that this share of impostors reach, as far as the scores can tell."""
+        # A new score exceeds the k-th highest of n with probability k / (n + 1). With few scores, rounding k
+        # down would aim well below the rate and turn genuine people away.
+        level = np.interp(rate * (self.scores + 1), self.ranks, self.levels)
+        return float(np.nextafter(np.float32(level), np.float32(np.inf)))
+
     def _threshold(self, rate: float, searched: int | None, consequence: str) -> float:
         if missing := shortfall(self.people, self.scores, rate, searched):
             raise RevocaError(f"{consequence}: {missing}")
         if not self.levels:
             raise RevocaError(f"{consequence}: there is no threshold yet; run `revoca calibrate RUN`")
-        # A new score exceeds the k-th highest of n with probability k / (n + 1). With few scores, rounding k
-        # down would aim well below the rate and turn genuine people away.
-        level = np.interp(rate / (searched or 1) * (self.scores + 1), self.ranks, self.levels)
-        return float(np.nextafter(np.float32(level), np.float32(np.inf)))
+        return self.level(rate / (searched or 1))
 
 
 def _rounded_up(rate: float) -> float:

@@ -35,8 +35,6 @@ class Vault:
         self.erased: list[tuple[bytes, ...]] = []  # fragments of each row that was removed or replaced
 
     def value(self, name: str) -> bytes | None:
-        if name == "revision":  # the stored one can be set back, which would hide a revocation
-            return self.digest()
         found = self._query("SELECT value FROM run NOT INDEXED WHERE name = ?", name)
         return found[-1][0] if found else None
 

@@ -70,6 +70,13 @@ def group_fingers(boxes: Boxes) -> list[Finger]:
     return [fingers[index] for index in np.argsort(_across(fingers))] if fingers else []
 
 
+def shows_another_hand(boxes: Boxes, fingers: Sequence[Finger]) -> bool:
+    """Whether the boxes that these fingers leave over make most of a further hand."""
+    used = {box.tobytes() for finger in fingers for box in finger.parts.values()}
+    rest = boxes.take([row for row, box in enumerate(boxes.boxes) if box.tobytes() not in used])
+    return len(group_fingers(rest)) >= PLACES - 1
+
+
 def places_for(counts: Sequence[int]) -> int:
     """4 for photos of whole hands and 1 for single fingers, from how many fingers each photo showed."""
     return PLACES if np.median(counts) > 2 else 1

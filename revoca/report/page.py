@@ -75,6 +75,7 @@ def _tables(result: SchemeResult | DetectorResult) -> dict[str, Any]:
     return {
         "title": scheme.title,
         "headline": headline,
+        "deciding": result.deciding,
         "meanings": {name: text for name, text in scheme.meanings.items() if name in result.conditions},
         "folder": result.trial.split.dataset.root.name,
         "unseen": not result.trial.trained_on,

@@ -10,6 +10,7 @@ import pytest
 from sklearn.metrics import auc, roc_auc_score
 
 import revoca
+from revoca.report.html import percent
 from revoca.synthetic.sets import write_subjects
 
 NAMES = ["<b>", "=1+1", 'a, "b"', "007", "$é名$"]
@@ -54,6 +55,42 @@ def test_the_stolen_token_score_is_the_one_that_verify_gives(fdfnet):
     decisions = fdfnet.verify_each("knuckle-1", [probe.files for probe in result.trial.probes[:20]])
     assert [d.score for d in decisions] == pytest.approx(
         result.conditions["stolen_token"].matrix[:20, 1], abs=0.003
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "deciding"), [("dse", "weighted"), ("fast", "stolen_token"), ("hand", "stolen_token")]
+)
+def test_the_report_leads_with_what_verify_decides(name, deciding, pinned):
+    run = revoca.load(pinned / name)
+    run.calibrate(far=0.02)
+    evaluation = revoca.evaluate(run)
+    probes, conditions = evaluation.results[name].trial.probes, evaluation.metrics["conditions"]
+    decisions = [run.verify_each(subject, [probe.files for probe in probes]) for subject in run.subjects()]
+    accepted = np.array([[d.accepted for d in row] for row in decisions])
+    own = np.array([[probe.subject == subject for probe in probes] for subject in run.subjects()])
+    expected = {
+        "threshold": decisions[0][0].threshold,
+        "frr": 1 - accepted[own].mean(),
+        "far": accepted[~own].mean(),
+    }
+    assert [label for label, row in conditions.items() if "in_force" in row] == [deciding]
+    assert conditions[deciding]["in_force"] == pytest.approx(expected, abs=0.002)
+    assert all("eer_threshold" in row for row in conditions.values())
+    text = Page(evaluation.report.read_text()).text
+    assert text.index(f"False rejects by verify{percent(expected['frr'])}") < text.index("Equal error rate")
+
+
+def test_dse_without_confidence_decides_by_its_count_of_crops(faces, other_faces, small, tmp_path):
+    fields = {**small["dse"], "margin_weight": 0, "clutter": 0}
+    run = revoca.train("dse", faces, tmp_path / "run", strangers=other_faces, **fields)
+    run.calibrate(far=0.05)
+    result = revoca.evaluate(run).results["run"]
+    accepted = [run.verify(probe.subject, probe.files).accepted for probe in result.trial.probes]
+    assert (
+        0
+        < result.metrics["conditions"]["scenario2"]["in_force"]["frr"]
+        == pytest.approx(1 - np.mean(accepted))
     )
 
 

@@ -1,6 +1,7 @@
 """From photos of synthetic hands to fused templates."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -58,8 +59,10 @@ def test_a_hand_run_carries_its_detector_and_says_what_is_missing(trained_hands,
     assert len(trained_hands.detect(photo)) >= 12
     photo[:, 200:] = photo[0, 0]
     for picture in (photo, np.zeros_like(photo)):
-        with pytest.raises(RevocaError, match=r"found both knuckles of [0-2] of the hand's 4 fingers"):
-            trained_hands.verify("hand-0", picture)
+        decision = trained_hands.verify("hand-0", picture)
+        assert not decision and re.match(
+            r"found both knuckles of [0-2] of the hand's 4 fingers", decision.advice
+        )
 
 
 @pytest.mark.parametrize("fusion", ["separate", "sum"])
@@ -88,8 +91,7 @@ def test_ready_cropped_parts_train_and_verify(fusion, trained_detector, hands, s
     else:
         with pytest.raises(RevocaError, match="lacks the nail"):
             run.enroll("new", knuckles)
-    with pytest.raises(RevocaError, match="lacks the minor, the nail"):
-        run.verify("hand-0-finger2", {"major": parts["major"]})
+    assert "lacks the minor, the nail" in run.verify("hand-0-finger2", {"major": parts["major"]}).advice
     with pytest.raises(RevocaError, match="takes the parts"):
         run.verify("hand-0-finger2", hands / "hand-0" / "1.png")
 

@@ -68,11 +68,11 @@ def test_the_life_of_a_template_on_the_command_line(fdfnet, other_knuckles, comm
     status, output, errors = command("verify", run, "Zoë", own / "1.png", other, "--json")
     good, bad = map(json.loads, output.splitlines())
     assert (status, errors, good["accepted"], bad["accepted"]) == (1, "", True, False)
-    assert list(good) == ["image", "subject", "score", "threshold", "accepted"]
+    assert list(good) == ["image", "subject", "score", "threshold", "accepted", "reason"]
     status, output, _ = command("identify", run, own / "1.png", "--json")
     assert (status, json.loads(output)) == (
         0,
-        {"image": str(own / "1.png"), "subject": "Zoë", "score": good["score"]},
+        {"image": str(own / "1.png"), "subject": "Zoë", "score": good["score"], "reason": None},
     )
     assert json.loads(command("list", run, "--json")[1].splitlines()[-1]) == {"subject": "Zoë"}
 
@@ -108,7 +108,7 @@ def test_eight_processes_enrolling_at_once_lose_nothing(fdfnet, other_knuckles):
     code = """import sys, revoca
 run = revoca.load(sys.argv[1])
 for n in range(10):
-    run.enroll(f"{sys.argv[2]}-{n}", sys.argv[3])"""
+    run.enroll(f"{sys.argv[2]}-{n}", sys.argv[3], allow_duplicate=True)"""
     images = {f"p{number}": other_knuckles / f"knuckle-10{number}" / "1.png" for number in range(8)}
     workers = [subprocess.Popen([sys.executable, "-c", code, fdfnet.path, *pair]) for pair in images.items()]
     assert [worker.wait() for worker in workers] == [0] * 8

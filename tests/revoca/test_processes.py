@@ -174,3 +174,21 @@ with open("a", "w"), open("b", "w"), contextlib.suppress(OSError):
     os.write(2, b"native chatter")"""
     subprocess.run(["sh", "-c", f'exec "$@" {redirection}', "sh", sys.executable, "-c", code], check=True)
     assert Path("a").read_text() == Path("b").read_text() == ""
+
+
+@pytest.mark.parametrize("call", ["run.verify('knuckle-0', image)", "run.identify(image)"])
+def test_a_fork_waits_for_a_decision_in_another_thread(call, forking):
+    """BLAS and functools have locks of their own, which a child would inherit."""
+    assert forking(f"""
+import revoca.loaded
+inside, done, scores = threading.Event(), threading.Event(), revoca.loaded.Loaded.scores
+def slowly(*arguments):
+    inside.set()
+    time.sleep(0.3)
+    done.set()
+    return scores(*arguments)
+revoca.loaded.Loaded.scores = slowly
+threading.Thread(target=lambda: {call}).start()
+inside.wait()
+in_child(lambda: sys.exit(not done.is_set()))
+""") == (0, "")

@@ -25,7 +25,9 @@ def test_the_roc_agrees_with_scikit_learn_under_ties(genuine, impostor):
     assert curve.eer == pytest.approx(along(far, crossing), abs=1e-9)
     assert auc(curve.far, 1 - curve.frr) == pytest.approx(roc_auc_score(labels, scores))
     nearest = np.abs(far - 1 + accepted).min()
-    assert abs(np.subtract(*curve.nearest_eer())) == pytest.approx(nearest)
+    assert abs(np.subtract(*curve.nearest_eer()[:2])) == pytest.approx(nearest)
+    *rates, threshold = curve.nearest_eer()
+    assert rates == pytest.approx([np.mean(impostor >= threshold), np.mean(genuine < threshold)])
     for rate in (0, 0.11, 0.51):
         assert curve.frr_at(rate) == pytest.approx(1 - accepted[far <= rate].max())
 
@@ -45,7 +47,7 @@ def test_a_rate_that_is_met_exactly_counts():
 
 def test_the_nearest_reachable_point_may_lie_between_genuine_scores():
     curve = roc(np.array([0.5, 20]), [np.arange(10)])
-    assert curve.nearest_eer() == (0.5, 0.5)
+    assert curve.nearest_eer()[:2] == (0.5, 0.5)
 
 
 def test_a_probe_that_matches_nothing_is_a_miss_even_for_the_first_subject():

@@ -1,0 +1,263 @@
+"""What enrolment refuses, on synthetic subjects. `benchmarks/enrolment.py` measures it on real ones."""
+
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFilter
+
+import revoca
+from revoca import RefusedError, installing, roster
+from revoca.synthetic.faces import draw_face
+from revoca.synthetic.hands import draw_hand
+from revoca.synthetic.knuckles import draw_knuckle
+from revoca.synthetic.sets import write_subjects
+from revoca_core.store import Contents
+
+
+def knuckle(subject, *samples):
+    return [draw_knuckle(subject, sample) for sample in samples or range(1, 7)]
+
+
+def blurred(photo, sigma=3):
+    return np.asarray(Image.fromarray(photo).filter(ImageFilter.GaussianBlur(sigma)))
+
+
+def blur_files(paths, sigma=3):
+    for path in paths:
+        Image.fromarray(blurred(np.asarray(Image.open(path)), sigma)).save(path)
+
+
+def saved(folder, photos):
+    folder.mkdir(parents=True)
+    for number, photo in enumerate(photos, 1):
+        Image.fromarray(photo).save(folder / f"{number}.png")
+    return [folder / f"{number}.png" for number in range(1, len(photos) + 1)]
+
+
+def reason(run, subject, photos, **options):
+    """Why the enrolment is refused, or None. It is taken back, so that each try meets the same vault."""
+    try:
+        run.enroll(subject, photos, **options)
+    except RefusedError as error:
+        return error.reason
+    run.revoke(subject)
+    return None
+
+
+def files_of(run):
+    return {path: path.read_bytes() for path in run.path.glob("[!.]*")}
+
+
+def test_a_flawed_picture_is_refused_by_name_and_with_what_to_change(fdfnet, tmp_path, refused):
+    good, soft, negative = knuckle(100, 1, 2, 3)
+    paths, before = saved(tmp_path / "new", [good, blurred(soft), 255 - negative]), files_of(fdfnet)
+    message = refused("enroll", fdfnet.path, "new", *paths)
+    assert f"{paths[1]}: blurred or too small; focus" in message and f"{paths[2]}: a negative" in message
+    assert str(paths[0]) not in message and files_of(fdfnet) == before
+    with pytest.raises(RefusedError, match=r"^image 2 <array 64x128>: blurred") as caught:
+        fdfnet.enroll("new", [good, blurred(soft)], allow_duplicate=True)
+    assert pickle.loads(pickle.dumps(caught.value)).reason == "poor_quality"
+
+
+def test_honest_enrolments_pass_and_mixed_and_repeated_ones_do_not(pinned):
+    """The network is tiny, and rejects about half of a newcomer's own probes."""
+    run = revoca.load(pinned / "fast")
+    honest = [reason(run, "new", knuckle(subject)) for subject in range(100, 140)]
+    mixed = [reason(run, "new", knuckle(s, 1, 2, 3) + knuckle(s + 50, 1, 2, 3)) for s in range(100, 140)]
+    again = [reason(run, "new", knuckle(subject, *range(20, 26))) for subject in range(30)]
+    assert honest.count(None) >= 32 and mixed.count("mixed") >= 36 and again.count("duplicate") >= 26
+
+
+def test_an_enrolment_has_a_limit_on_its_pictures(pinned):
+    with pytest.raises(revoca.RevocaError, match="1,001 images of one subject; give at most 1,000"):
+        revoca.load(pinned / "fast").enroll("new", [b""] * 1001)
+
+
+def test_the_odd_picture_is_the_one_that_is_named(fdfnet, tmp_path, refused):
+    paths = saved(tmp_path / "new", knuckle(1, 1) + knuckle(0, 1, 2, 3, 4))
+    message = refused("enroll", fdfnet.path, "new", *paths, "--allow-duplicate")
+    assert message.startswith(f"revoca: {paths[0]}: not the same subject as in {paths[1]}, ")
+
+
+def test_a_duplicate_is_refused_with_the_name_that_it_matches(fdfnet, knuckles, command, refused):
+    photos = sorted(knuckles.glob("knuckle-7/[1-4].png"))
+    assert "match 'knuckle-7'" in refused("enroll", fdfnet.path, "alias", *photos)
+    assert "match 'knuckle-7'" in refused("enroll", fdfnet.path, "knuckle-8", *photos, "--replace")
+    assert command("enroll", fdfnet.path, "knuckle-7", *photos, "--replace")[0] == 0
+    assert command("enroll", fdfnet.path, "alias", *photos, "--allow-duplicate")[0] == 0
+    fdfnet.revoke("alias", "knuckle-7")
+    assert command("enroll", fdfnet.path, "alias", *photos)[0] == 0
+
+
+def test_duplicates_are_refused_in_a_vault_that_has_outgrown_its_search(fdfnet):
+    fdfnet.calibrate(search_rate=1e-4)
+    with pytest.raises(revoca.RevocaError, match="identify names nobody"):
+        fdfnet.identify(knuckle(0, 1))
+    fdfnet.enroll("new", knuckle(100, 1))
+    assert reason(fdfnet, "alias", knuckle(100, 1)) == "duplicate"
+
+
+def test_of_parallel_enrolments_of_one_finger_only_one_succeeds(fdfnet, other_knuckles):
+    """Every process has done all that it can do outside the write before any of them writes."""
+    code = """import sys, revoca
+from revoca_core.store import Store
+writing = Store.writing
+def when_told(store):
+    print(flush=True); input()
+    return writing(store)
+Store.writing = when_told
+try:
+    revoca.load(sys.argv[1]).enroll(sys.argv[2], sys.argv[3])
+except revoca.RefusedError as error:
+    print(error.reason)"""
+    photo, pipes = other_knuckles / "knuckle-100" / "1.png", {"stdin": -1, "stdout": -1, "text": True}
+    workers = [subprocess.Popen([sys.executable, "-c", code, fdfnet.path, n, photo], **pipes) for n in "abcd"]
+    assert [worker.stdout.readline() for worker in workers] == ["\n"] * 4
+    for worker in workers:
+        print(file=worker.stdin, flush=True)
+    assert sorted(worker.communicate()[0] for worker in workers) == ["", *["duplicate\n"] * 3]
+    assert len(fdfnet.subjects()) == 41
+
+
+def test_an_enrolment_unseals_only_the_rows_that_have_changed(fdfnet, monkeypatch):
+    monkeypatch.setattr(roster, "_BLOCK", 8)
+    probes, unsealed, checked = (
+        [draw_knuckle(subject, 1) for subject in (0, 17, 39, 100)],
+        [],
+        Contents.checked,
+    )
+    fdfnet.enroll("new", probes[-1])
+    monkeypatch.setattr(Contents, "checked", lambda *row: unsealed.append(row[1]) or checked(*row))
+    assert [d.subject for d in fdfnet.identify_each(probes)] == [
+        "knuckle-0",
+        "knuckle-17",
+        "knuckle-39",
+        "new",
+    ]
+    assert unsealed == ["new"]
+    fdfnet.revoke("knuckle-17")
+    assert [d.subject for d in fdfnet.identify_each(probes)] == ["knuckle-0", None, "knuckle-39", "new"]
+
+
+@pytest.fixture(scope="module")
+def with_blurred_subjects(small, other_knuckles, tmp_path_factory):
+    """A run without thresholds. All of knuckle-1's enrolment pictures are blurred, and one of knuckle-2's."""
+    data = write_subjects(tmp_path_factory.mktemp("blurred") / "data", "knuckle", range(20), 8)
+    blur_files([*data.glob("knuckle-1/[1-6].png"), data / "knuckle-2" / "3.png"])
+    flags = [f"--set={name}={value}" for name, value in {**small["fdfnet"], "calibrate": False}.items()]
+    command = [sys.executable, "-m", "revoca", "train", "fdfnet", "--data", data, "--shots=6", *flags]
+    done = subprocess.run(
+        [*command, "--out", data.with_name("run")], capture_output=True, text=True, check=True
+    )
+    return data.with_name("run"), done.stderr
+
+
+def test_training_names_flawed_pictures_and_enrols_nobody_from_them(with_blurred_subjects):
+    path, errors = with_blurred_subjects
+    assert "knuckle-1/6.png, knuckle-2/3.png: blurred" in errors and "good picture: 'knuckle-1'" in errors
+    run = revoca.load(path)
+    assert run.subjects() == [f"knuckle-{n}" for n in range(20) if n != 1]
+    with run.store.reading() as contents:
+        loaded, row = run.loaded(contents), contents.row("knuckle-2")
+    vectors = loaded.system.encoder(loaded.reader.read(knuckle(2, 1, 2, 4, 5, 6)))
+    assert row.template == loaded.system.protector.enrol(vectors, run.store.token(row.nonce))
+
+
+def test_a_run_without_thresholds_checks_its_enrolments_too(with_blurred_subjects):
+    run = revoca.load(with_blurred_subjects[0])
+    assert reason(run, "alias", knuckle(5)) == "duplicate"
+    assert reason(run, "new", knuckle(5, 1, 2, 3) + knuckle(6, 1, 2, 3), allow_duplicate=True) == "mixed"
+    assert [reason(run, "new", knuckle(subject)) for subject in range(100, 110)].count(None) >= 6
+
+
+def test_the_gate_changes_no_protocol_and_shows_in_the_rates_in_force(
+    with_blurred_subjects, other_knuckles, tmp_path
+):
+    run = revoca.load(shutil.copytree(with_blurred_subjects[0], tmp_path / "run"))
+    assert "in_force" not in revoca.evaluate(run).metrics["conditions"]["stolen_token"]
+    run.calibrate(far=0.02, strangers=other_knuckles)
+    metrics = revoca.evaluate(run).metrics
+    figures, probes = metrics["conditions"]["stolen_token"], [p for s in range(20) for p in knuckle(s, 7, 8)]
+    assert (
+        figures["genuine"] == 40 and metrics["data"]["enrolment samples that the quality gate refused"] >= 7
+    )
+    accepted = np.zeros((20, 40), bool)
+    for subject in run.subjects():
+        accepted[int(subject.split("-")[1])] = list(map(bool, run.verify_each(subject, probes)))
+    own = np.arange(20)[:, None] == np.arange(40) // 2
+    assert figures["in_force"]["frr"] == pytest.approx(1 - accepted[own].mean())
+    assert figures["in_force"]["far"] == pytest.approx(accepted[~own].mean(), abs=2 / 760)
+
+
+def test_dse_refuses_flawed_and_repeated_faces_before_it_trains(dse, tmp_path, monkeypatch):
+    monkeypatch.setattr(installing, "fit", lambda *_: sys.exit("training began"))
+    soft = saved(tmp_path / "soft", [blurred(draw_face(200, n), 5) for n in range(5)])
+    again = saved(tmp_path / "again", [draw_face(3, n) for n in range(30, 40)])
+    assert reason(dse, "new", soft) == "poor_quality"
+    with pytest.raises(RefusedError, match="match 'face-3'"):
+        dse.enroll("new", again)
+    for name, options in (("new", {"allow_duplicate": True}), ("face-3", {"replace": True})):
+        with pytest.raises(SystemExit, match="training began"):
+            dse.enroll(name, again, **options)
+
+
+def test_a_dse_network_never_sees_the_pictures_that_were_refused(small, tmp_path, monkeypatch):
+    data, fit, seen = write_subjects(tmp_path / "data", "face", range(15), 5), installing.fit, []
+    blur_files(data.glob("face-4/[1-4].png"), 5)
+    monkeypatch.setattr(installing, "fit", lambda *given: seen.append(given[1]) or fit(*given))
+    fields = {**small["dse"], "epochs": 0.05, "calibrate": False}
+    run = revoca.train("dse", data, tmp_path / "run", shots=4, split="first", **fields)
+    assert "face-4" not in run.subjects() and len(seen[0].tokens) == 14 and len(seen[0].samples) <= 56
+    assert revoca.evaluate(run).metrics["data"]["subjects"] == 14
+
+
+def test_hands_are_checked_as_knuckles_are(pinned):
+    run = revoca.load(pinned / "hand")
+    run.calibrate(strangers=write_subjects(pinned / "others", "hand", range(100, 114), 6))
+    hands = {subject: [draw_hand(subject, n)[0] for n in (1, 2)] for subject in (0, 200, 201)}
+    assert reason(run, "new", hands[200]) is None
+    assert reason(run, "new", [blurred(photo, 1.5) for photo in hands[200]]) == "poor_quality"
+    assert reason(run, "new", hands[200] + hands[201]) == "mixed"
+    assert reason(run, "new", hands[0]) == "duplicate"
+    assert reason(run, "new", [hands[200][0], np.zeros_like(hands[200][0])]) == "nothing_found"
+
+
+def test_every_rejection_has_its_reason_and_the_other_images_are_still_judged(pinned, tmp_path, command):
+    own, other = (np.asarray(Image.open(pinned / f"hands/hand-{n}/4.jpg")) for n in (0, 1))
+    paths = saved(tmp_path / "door", [np.zeros_like(own), own, other])
+    for words in (("verify", pinned / "hand", "hand-0"), ("identify", pinned / "hand")):
+        revoca.load(pinned / "hand").revoke(*["hand-1"] * (words[0] == "identify"))
+        status, output, errors = command(*words, *paths, "--json")
+        reasons = [json.loads(line)["reason"] for line in output.splitlines()]
+        assert (status, errors, reasons) == (1, "", ["nothing_found", None, "no_match"])
+        status, output, _ = command(*words, paths[0])
+        assert status == 1 and "(nothing_found): " in output and "with the fingers apart" in output
+
+
+@pytest.mark.parametrize(("name", "pictures"), [("fast", "knuckles/knuckle"), ("dse", "faces/face")])
+def test_a_picture_that_fails_the_texture_test_is_told_from_an_impostor(name, pictures, pinned):
+    run, blank = revoca.load(pinned / name), np.full((64, 64), 128, np.uint8)
+    decisions = run.verify_each(run.subjects()[0], [blank, pinned / f"{pictures}-1/1.png"])
+    assert [(d.accepted, d.reason) for d in decisions] == [(False, "poor_quality"), (False, "no_match")]
+    assert "focus, light and framing" in decisions[0].advice and decisions[1].advice is None
+    run.revoke(everybody=True)
+    assert [d.reason for d in run.identify_each([blank, pinned / f"{pictures}-1/1.png"])] == [
+        "poor_quality",
+        "no_match",
+    ]
+
+
+def test_a_photo_of_two_hands_is_taken_again(pinned, monkeypatch):
+    from roi_detector.boxes import Boxes
+    from roi_detector.detector import Detector
+
+    photo, boxes = draw_hand(0, 1)
+    both = Boxes.certain(np.vstack([boxes.boxes, np.add(boxes.boxes, [384, 0, 384, 0])]), boxes.labels * 2)
+    monkeypatch.setattr(Detector, "detect", lambda *_: both)
+    decision = revoca.load(pinned / "hand").verify("hand-0", np.hstack([photo, photo]))
+    assert (decision.accepted, decision.reason) == (False, "several_found")
