@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import keras
 import numpy as np
 
 from fdfnet_tf.recipe import FdfnetRecipe
-from revoca_core import front
+from revoca_core import flaws, front
 from revoca_core.margin import Cosines, MarginLoss
 
 _WHITENING_IMAGES = 4000
+_FLAWED_IMAGES = 1000
+_COMMON_SHIFTS: tuple[Callable[[np.ndarray], np.ndarray], ...] = (
+    np.fliplr,
+    np.flipud,
+    partial(flaws.turned, quarters=2),
+    np.invert,
+    partial(flaws.cut_short, left=True),
+    partial(flaws.cut_short, left=False),
+)
 _WHITENING_FLOOR = 0.05  # of the mean variance, so that empty axes are not raised without bound
 
 
@@ -39,13 +51,30 @@ def encoder(recipe: FdfnetRecipe, trained: keras.Model, images: np.ndarray) -> k
     else:
         features = network(prepared)
     if recipe.whitening:
-        some = images[:: -(-len(images) // _WHITENING_IMAGES), ..., None]
-        model = keras.Model(pixels, features)
-        seen = np.concatenate([model(part) for part in np.array_split(some, -(-len(some) // 256))])
+        model, some = keras.Model(pixels, features), images[:: -(-len(images) // _WHITENING_IMAGES)]
         whiten = keras.layers.Dense(network.output_shape[-1], name="whiten")
         features = whiten(features)
-        whiten.set_weights(_whitening(seen, whiten.units, recipe.whitening))
+        kernel, bias = _whitening(_features(model, some), whiten.units, recipe.whitening)
+        if recipe.flawed:
+            blind = _blind_to_flaws(model, some[:: -(-len(some) // _FLAWED_IMAGES)], kernel)
+            kernel, bias = kernel @ blind, bias @ blind
+        whiten.set_weights([kernel, bias])
     return keras.Model(pixels, features, name="fdfnet")
+
+
+def _features(model: keras.Model, images: np.ndarray) -> np.ndarray:
+    return np.concatenate([model(part[..., None]) for part in np.array_split(images, -(-len(images) // 256))])
+
+
+def _blind_to_flaws(model: keras.Model, images: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """A projection of the whitened features that drops the directions in which `_COMMON_SHIFTS` move them.
+
+    All mirrored or misframed fingers are moved alike, which would make strangers match.
+    """
+    spoilt = [np.stack([flaw(image) for image in images]) for flaw in _COMMON_SHIFTS]
+    usual, *moved = (_features(model, copies).mean(axis=0) for copies in (images, *spoilt))
+    directions = np.linalg.qr(((moved - usual) @ kernel).T)[0][:, : kernel.shape[1] // 8]
+    return np.eye(len(directions)) - directions @ directions.T
 
 
 def _whitening(features: np.ndarray, length: int, power: float) -> list[np.ndarray]:

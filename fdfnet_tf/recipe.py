@@ -27,7 +27,9 @@ class FdfnetRecipe(SchemeRecipe):
     margin_scale: float = 30.0
     margin: float = 0.3
     mirrored_classes: bool = False  # whether a mirrored finger is trained as one more finger
-    flawed: float = 0.0  # the share of views that are spoilt, so that a flaw makes no two fingers look alike
+    # The share of views that are spoilt, so that a flaw makes no two fingers look alike. Above 0, whitening
+    # also drops the directions in which flaws move all fingers.
+    flawed: float = 0.0
     whitening: float = 0.0  # 0 leaves the features as they are, and 0.5 would whiten them fully
     projection: str  # "own": Gram-Schmidt for every subject. "shuffled": see `biohash.Shuffled`.
     fusion: str  # "sum": min-max and the sum rule. "separate": every part keeps its own hash.
@@ -77,7 +79,7 @@ FAST = PAPER.updated(
         "augmentor": False,
         "loss": "margin",
         "mirrored_classes": True,
-        "flawed": 0.15,
+        "flawed": 0.25,
         "whitening": 0.25,
         "projection": "shuffled",
         "fusion": "separate",

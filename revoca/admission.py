@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -20,7 +20,8 @@ MIXED = "mixed"
 DUPLICATE = "duplicate"
 
 _MOST_NAMED = 20
-_PROBES_AT_ONCE = 32
+_TOKENS = 4  # whose scores are averaged, so that the same pictures get the same answer
+_MOST_SEARCHES = 32  # of more pictures, an even share stands for all
 
 
 def read_good_pictures(loaded: Loaded, gate: QualityGate, pictures: Sequence[Picture]) -> Samples:
@@ -48,24 +49,27 @@ def grouped_advice(advice: Mapping[str, str], most: int = _MOST_NAMED) -> list[s
     return [f"{some_of(names, most)}: {text}" for text, names in groups.items()]
 
 
-def refuse_mixed(system: System, vectors: np.ndarray, pictures: Sequence[Picture], level: float) -> None:
+def refuse_mixed(
+    system: System, vectors: np.ndarray, pictures: Sequence[Picture], level: Callable[[float], float]
+) -> None:
     """Refuses pictures that disagree.
 
     A group grows from the most typical picture, by the one that best matches its template. The pictures
-    disagree if at any step those outside score below `level` on average. The odd ones follow the widest gap.
+    disagree if at any step those outside score too low on average. `level` gives that score, from how many
+    times the group outnumbers them. The odd ones follow the widest gap.
     """
-    token, protector = os.urandom(32), system.protector
+    tokens, protector = [os.urandom(32) for _ in range(_TOKENS)], system.protector
 
     def scores_against(members: Sequence[int], probes: Sequence[int]) -> np.ndarray:
-        template = protector.enrol(vectors[members], token)
-        return protector.gallery([template], [token]).score(vectors[probes])[:, 0]
+        templates = [protector.enrol(vectors[members], token) for token in tokens]
+        return protector.gallery(templates, tokens).score(vectors[probes]).mean(axis=1)
 
     outside = list(range(len(vectors)))
     group, steps = [outside.pop(scores_against(outside, outside).argmax())], []
     while outside:
         steps.append(scores := scores_against(group, outside))
         group.append(outside.pop(scores.argmax()))
-    if any(scores.mean() < level for scores in steps):
+    if any(scores.mean() < level(size / len(scores)) for size, scores in enumerate(steps, 1)):
         names, gap = _names(pictures), 1 + np.argmin([scores.max() for scores in steps])
         rest, odd = (
             some_of([names[i] for i in sorted(part)], _MOST_NAMED) for part in (group[:gap], group[gap:])
@@ -77,17 +81,19 @@ def refuse_mixed(system: System, vectors: np.ndarray, pictures: Sequence[Picture
         )
 
 
-def refuse_duplicate(roster: Roster, vectors: np.ndarray, subject: str, threshold: float) -> None:
-    """Refuses pictures if a search takes any of them for somebody else, who would outlive a revocation."""
-    batches = np.array_split(vectors, 1 + len(vectors) // _PROBES_AT_ONCE)
-    best = np.max([roster.score(batch).max(axis=0) for batch in batches], axis=0)
-    found = [
-        roster.subjects[index] for index in sorted(np.flatnonzero(best >= threshold), key=lambda i: -best[i])
-    ]
-    if others := [repr(name) for name in found if name != subject]:
+def refuse_duplicate(roster: Roster, vectors: np.ndarray, threshold: float, share: float) -> None:
+    """Refuses pictures of which the best `share` match somebody on average, who would outlive a revocation.
+
+    If one picture were enough, each would be a search of its own, with its own chance of a false alarm.
+    """
+    some = vectors[:: 1 + (len(vectors) - 1) // _MOST_SEARCHES]
+    best = np.sort(roster.score(some), axis=0)[-max(int(share * len(some)), 1) :].mean(axis=0)
+    if found := sorted(np.flatnonzero(best >= threshold), key=lambda index: -best[index]):
+        several = "first look for a mark on the camera that they share, then " * (len(found) > 1)
         raise RefusedError(
-            f"these pictures match {some_of(others, 5)}, enrolled already; re-issue that template with "
-            "--replace, or add --allow-duplicate if a second name is meant or this is somebody else",
+            f"these pictures match {some_of([repr(roster.subjects[index]) for index in found], 5)}, enrolled "
+            f"already; {several}re-issue that template with --replace, or add --allow-duplicate if a second "
+            "name is meant or this is somebody else",
             DUPLICATE,
         )
 

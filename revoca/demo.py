@@ -18,7 +18,7 @@ log = logging.getLogger("revoca")
 # Recipe fields that learn the synthetic subjects in well under a minute each.
 QUICK: dict[str, dict[str, Any]] = {
     "dse": {"epochs": 1, "batch_size": 64, "noise": 0.3},
-    "fdfnet": {"epochs": 1.5, "batch_size": 64, "min_epoch": 0, "noise": 0.2},
+    "fdfnet": {"epochs": 1.5, "batch_size": 64, "min_epoch": 0, "noise": 0.2, "flawed": 0},
     "roi": {
         "epochs": 120,
         "learning_rate": 0.01,
@@ -40,6 +40,7 @@ QUICK: dict[str, dict[str, Any]] = {
         "batch_size": 64,
         "min_epoch": 0,
         "noise": 0.2,
+        "flawed": 0,
         "size": (32, 64),
         "bits": 512,
     },

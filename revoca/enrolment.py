@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from revoca.admission import read_good_pictures, refuse_duplicate, refuse_mixed
 from revoca.guard import guard_of
@@ -11,6 +12,8 @@ from revoca.picture_forms import Picture
 from revoca.run import Run, usable_calibration
 from revoca_core import forks
 from revoca_core.store import Contents, Row
+
+_DUPLICATE_SHARE = 0.5
 
 
 @forks.postponed()
@@ -23,7 +26,7 @@ def enrol(
     levels = guard.levels
     assert levels
     with store.reading() as contents:
-        agreement = levels.for_agreement(usable_calibration(contents))
+        agreement = partial(levels.for_agreement, usable_calibration(contents))
     refuse_mixed(system, vectors, pictures, agreement)
     nonce = store.nonce(subject)
     template = system.protector.enrol(vectors, store.token(nonce))
@@ -31,9 +34,9 @@ def enrol(
     def check(contents: Contents) -> None:
         contents.vault.admit(subject, replace)
         if not allow_duplicate:
-            roster = run.roster(contents)
+            roster = run.roster(contents, without=subject)
             threshold = levels.for_duplicates(usable_calibration(contents), len(roster.subjects))
-            refuse_duplicate(roster, vectors, subject, threshold)
+            refuse_duplicate(roster, vectors, threshold, _DUPLICATE_SHARE)
 
     if not guard.stored:  # a refusal leaves a run in the format that it has
         with store.reading() as contents:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from revoca.guard import Guard
 from revoca.loaded import Loaded
 from revoca.run import Run, usable_calibration
 from revoca.sources import learnt_from
@@ -75,10 +76,13 @@ def trial(run: Run, data: Place | None = None) -> Trial:
         loaded, rows = run.loaded(contents), {row.subject: row for row in contents.rows()}
         trained, calibrated_on = Split.load(contents.file("split")), json.loads(contents.file("strangers"))
         refused, calibration = set(contents.state.get("refused", ())), usable_calibration(contents)
+        guard = Guard.read(contents)
     scheme = loaded.system.design.scheme
     # The gate changes no protocol: subjects whom it turned away are measured, unless they were never learnt.
-    served = {sample.subject for sample in trained.enrolment if sample.key not in refused}
-    members = {*rows, *(() if scheme.retrains else set(trained.dataset.subjects) - served)}
+    unserved = set(trained.dataset.subjects) - {s.subject for s in trained.enrolment if s.key not in refused}
+    if data is None:  # their pictures may have been deleted, as a revoked subject's may
+        unserved -= {sample.subject for sample in trained.of_subjects(unserved).changed()}
+    members = {*rows, *(() if scheme.retrains else unserved)}
     if data is None:
         split = trained.remaining(members).checked("give --data with the place that it has moved to")
     else:
@@ -101,10 +105,12 @@ def trial(run: Run, data: Place | None = None) -> Trial:
     if scheme.retrains and not set(subjects) <= set(rows):
         raise RevocaError(f"{run.path}: fewer than two of the subjects it was trained on are still enrolled")
     enrolled: list[np.ndarray | None] = [None] * len(subjects)
+    passed = np.array([not own or sample.key not in refused for sample in enrolment])
     if not scheme.retrains:
         samples = loaded.reader.read([sample.files for sample in enrolment])
         enrolled = loaded.system.enrolment_vectors(samples, owners, len(subjects))
-    passed = np.array([not own or sample.key not in refused for sample in enrolment])
+        if guard and not own:
+            passed = guard.gate.passes(samples)
     screened = {
         place: vectors[passed[owners == place]]
         for place in np.unique(owners[~passed]).tolist()
@@ -137,6 +143,6 @@ def trial(run: Run, data: Place | None = None) -> Trial:
         used={*trained.digests, *split.digests, *learnt, *calibrated_on},
         taken={*rows, *subjects},
         screened=screened,
-        refused=len(refused) if own else 0,
+        refused=len(refused) if own else int(np.sum(~passed)),
         threshold=calibration.for_claims() if calibration else None,
     )

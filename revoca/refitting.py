@@ -30,6 +30,8 @@ from revoca_core.thresholds import require_support
 
 log = logging.getLogger("revoca")
 
+DUPLICATE_SHARE = 0.15  # small, because a DSE network knows its subjects in some of their photos only
+
 
 def lasting_paths(pictures: Sequence[Picture]) -> list[Path]:
     """The files behind the result of `picture_list`. Refuses pipes, and whatever is only in memory."""
@@ -53,7 +55,7 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool, al
             contents.vault.admit(subject, replace)
             loaded, before, old = run.loaded(contents), contents.rows(), calibration_in(contents)
             folder, calibrated_on = contents.state["strangers"], json.loads(contents.file("strangers"))
-            roster = run.roster(contents)
+            roster = run.roster(contents, without=subject)
         guard = guard_of(store, loaded, improve=True)
         vectors = loaded.system.encoder(read_good_pictures(loaded, guard.gate, pictures))
         new = Row(subject, b"", b"", remember([Sample(subject, str(path), {WHOLE: path}) for path in paths]))
@@ -66,12 +68,14 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool, al
             )
         decides = old is not None and old.supports(old.far)
         if old and decides and not allow_duplicate:
-            refuse_duplicate(roster, vectors, subject, old.for_duplicates(len(before)))
+            # These scores have a ceiling, so the threshold never goes past the highest impostor's.
+            threshold = old.level(old.search_rate / max(len(kept), 1))
+            refuse_duplicate(roster, vectors, threshold, DUPLICATE_SHARE)
         rows = [row._replace(nonce=store.nonce(row.subject)) for row in (*kept, new)]
         design, tokens = loaded.system.design, [store.token(row.nonce) for row in rows]
         samples, data = installing.training_set(loaded.reader, recall(rows), tokens, store.settings["seed"])
-        good = screen(guard.gate, samples, data)  # format 1 enrolled pictures unchecked
-        if lost := [repr(name) for name in without_good_pictures(samples, good)]:
+        good = screen(guard.gate, samples, data, {})  # format 1 enrolled pictures unchecked
+        if lost := without_good_pictures(samples, good):
             raise RevocaError(
                 f"nothing was changed, because no picture of {some_of(lost, 5)} is good enough to train on "
                 "again; revoke them, and enrol them from better pictures"

@@ -22,20 +22,25 @@ class Roster:
     """
 
     fingerprint: str
-    digest: bytes
+    version: tuple[bytes, str | None]
     subjects: list[str]
     blocks: dict[tuple[tuple[str, bytes], ...], Gallery]
 
     @classmethod
-    def read(cls, store: Store, contents: Contents, protector: Protector, kept: Roster | None) -> Roster:
-        """The vault's present rows. Whatever has not changed is taken from the roster that was `kept`."""
-        digest = contents.vault.digest()
+    def read(
+        cls, store: Store, contents: Contents, protector: Protector, kept: Roster | None, without: str | None
+    ) -> Roster:
+        """The vault's present rows. Whatever has not changed is taken from the roster that was `kept`.
+
+        The row of the subject `without` is not even checked, so that a damaged one can be replaced.
+        """
+        version = contents.vault.digest(), without
         known = kept.blocks if kept and kept.fingerprint == contents.fingerprint else {}
-        if kept and known and kept.digest == digest:
+        if kept and known and kept.version == version:
             return kept
         stored, blocks = list(contents.vault.rows()), {}
         for start in range(0, max(len(stored), 1), _BLOCK):
-            some = stored[start : start + _BLOCK]
+            some = [row for row in stored[start : start + _BLOCK] if row[0] != without]
             if (key := tuple((subject, seal) for subject, _, _, seal in some)) in known:
                 blocks[key] = known[key]
             else:
@@ -43,7 +48,7 @@ class Roster:
                 blocks[key] = protector.gallery(
                     [r.template for r in rows], [store.token(r.nonce) for r in rows]
                 )
-        return cls(contents.fingerprint, digest, [subject for subject, *_ in stored], blocks)
+        return cls(contents.fingerprint, version, [subject for key in blocks for subject, _ in key], blocks)
 
     def score(self, vectors: np.ndarray) -> np.ndarray:
         return np.hstack([block.score(vectors) for block in self.blocks.values()])

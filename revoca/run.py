@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from roi_detector.boxes import Boxes
     from roi_detector.detector import Detector
 
-MOST_PICTURES = 1000  # of one enrolment, in which each is compared with all the others
+MOST_PICTURES = 500  # of one enrolment, in which each is compared with all the others
 
 
 def load(run: Place, *, key_file: KeyFile = None, server: str | None = None, timeout: float = 10.0) -> Run:
@@ -226,10 +226,10 @@ class Run:
             loaded = self._loaded = Loaded(contents.fingerprint, system, self._client)
         return loaded
 
-    def roster(self, contents: Contents) -> Roster:
+    def roster(self, contents: Contents, without: str | None = None) -> Roster:
         """Everybody's names and templates, read again only as far as the vault has changed."""
         protector = self.loaded(contents).system.protector
-        roster = self._roster = Roster.read(self.store, contents, protector, self._roster)
+        roster = self._roster = Roster.read(self.store, contents, protector, self._roster, without)
         return roster
 
     def refuse_research(self, action: str) -> None:

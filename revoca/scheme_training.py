@@ -16,10 +16,11 @@ from revoca import installing
 from revoca.guard import Guard
 from revoca.history import write_history
 from revoca.job import Job
+from revoca.levels import Levels
 from revoca.protocol import split_for
 from revoca.reader import Reader, photo_layout
 from revoca.run import load
-from revoca.screening import first_gate, screen, without_good_pictures
+from revoca.screening import copied_files, first_gate, screen, without_good_pictures
 from revoca.sources import remember
 from revoca.strangers import Strangers
 from revoca.system import Design
@@ -64,18 +65,17 @@ def train_scheme(
     unseen = Strangers.read(strangers, reader, set(split.digests), subjects) if strangers else None
     # A repeatable run accepts nobody, and enrols every sample, as the papers do.
     gate = None if job.repeatable else first_gate(without_tokens, unseen)
-    good = screen(gate, samples, without_tokens) if gate else np.ones(len(samples), bool)
+    good = screen(gate, samples, without_tokens, copied_files(split)) if gate else np.ones(len(samples), bool)
+    if not good.any():
+        raise RevocaError(f"{folder}: every picture is unlike the strangers'; take both in the same way")
     trainer = job.trainer()
     good = trainer.from_chief(good)
     refused = [sample.key for sample in itertools.compress(samples, ~good)]
     if lost := without_good_pictures(samples, good):
-        log.warning("Not enrolled, for want of a good picture: %s", ", ".join(map(repr, lost)))
+        log.warning("Not enrolled, for want of a good picture: %s", ", ".join(lost))
     if scheme.retrains:  # the network is the template, so it must not see the others
-        samples, without_tokens, good = (
-            list(itertools.compress(samples, good)),
-            without_tokens.only(good),
-            good[good],
-        )
+        samples, without_tokens = list(itertools.compress(samples, good)), without_tokens.only(good)
+        good = good[good]
 
     def work(store: Store, checkpoints: Checkpoints) -> None:
         if refused and scheme.retrains and not checkpoints.read("kept-screened"):
@@ -100,7 +100,7 @@ def train_scheme(
                 some_of([repr(name) for name in fitted.locked_out], 5),
             )
         write_history(store.path, fitted.history)
-        guard = gate and Guard.of(gate, fitted.system, data.samples, data.owners)
+        guard = gate and Guard(gate, Levels.of(fitted.system, data.samples[good], data.owners[good]))
         with store.writing(first=True) as contents:
             fitted.install(contents)
             contents.update({"split": split.dump()}, refused=refused)

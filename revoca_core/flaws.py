@@ -1,6 +1,6 @@
 """Spoils good pictures as people spoil photos. The gate learns from such copies, and so does FDFNet.
 
-Each function takes a grey uint8 image and gives one of the same size. At a `strength` of 1 the flaw is just
+Each function takes a grey uint8 image and gives one of the same size. At a `strength` of 1 a blur is just
 bad enough to make strangers look alike to a network that has never met it.
 """
 
@@ -29,7 +29,7 @@ def shaken(image: np.ndarray, degrees: float, strength: float = 1) -> np.ndarray
 
 
 def grainy(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return (image + rng.normal(0, image.std() / 3, image.shape)).round().clip(0, 255).astype(np.uint8)
+    return _as_pixels(image + rng.normal(0, image.std() / 3, image.shape))
 
 
 def compressed(image: np.ndarray, quality: int) -> np.ndarray:
@@ -53,10 +53,40 @@ def covered(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return result
 
 
-def cropped(image: np.ndarray, strength: float = 1) -> np.ndarray:
-    """Cut too closely."""
-    top, left = (max(round(strength * side / 5), 1) for side in image.shape)
+def marked(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With a lighter or darker pattern that belongs to the camera: a scratch, a spot, a shadow or stripes."""
+    along, across = _random_axes(image, rng)
+    kind = rng.random()
+    if kind < 0.5:
+        pattern = np.exp(-(((across + rng.normal(0, 0.005) * along**2) / rng.uniform(0.6, 2)) ** 2))
+    elif kind < 0.7:
+        pattern = np.exp(-(along**2 + across**2) / rng.uniform(1.5, 12) ** 2)
+    elif kind < 0.9:
+        pattern = np.clip(across / rng.uniform(1, 8), 0, 1)
+    else:
+        pattern = np.sin(across / rng.uniform(0.6, 2)) / 4
+    return _as_pixels(image * (1 + rng.choice([-1, 1]) * rng.uniform(0.08, 0.5) * pattern))
+
+
+def shadowed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return _as_pixels(image * (1 - np.clip(_random_axes(image, rng)[1] / 4, 0, 1) / 2))
+
+
+def glaring(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return _as_pixels(image + 220 * np.exp(-np.sum(np.square(_random_axes(image, rng)), axis=0) / 10**2))
+
+
+def cropped(image: np.ndarray) -> np.ndarray:
+    """Cut too closely on every side."""
+    top, left = (side // 5 for side in image.shape)
     return cv2.resize(image[top:-top, left:-left], image.shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def cut_short(image: np.ndarray, left: bool) -> np.ndarray:
+    """Without its left third, or its right."""
+    third = image.shape[1] // 3
+    kept = image[:, third:] if left else image[:, :-third]
+    return cv2.resize(kept, image.shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def turned(image: np.ndarray, quarters: int) -> np.ndarray:
@@ -64,10 +94,12 @@ def turned(image: np.ndarray, quarters: int) -> np.ndarray:
 
 
 def with_random_flaw(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A view for training. More than half are blurred, which is the commonest flaw and the most harmful."""
+    """A view for training. Marks are the commonest, because the gate cannot tell them from scars."""
     views: list[tuple[int, Callable[[], np.ndarray]]] = [
         (2, lambda: blurred(image, rng.uniform(0.5, 1.5))),
+        (8, lambda: marked(image, rng)),
         (4, lambda: shaken(image, rng.uniform(0, 180), rng.uniform(0.6, 1.8))),
+        (1, lambda: image // 2 + np.roll(image, rng.integers(-3, 4, 2), (0, 1)) // 2),  # exposed twice
         (1, lambda: compressed(image, int(rng.integers(10, 60)))),
         (1, lambda: covered(image, rng)),
         (1, lambda: overexposed(image, rng.uniform(0.1, 0.5))),
@@ -76,3 +108,14 @@ def with_random_flaw(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     ]
     weights = np.array([weight for weight, _ in views])
     return views[rng.choice(len(views), p=weights / weights.sum())][1]()
+
+
+def _random_axes(image: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's place along and across a random line through a random point of the image."""
+    y, x = (np.indices(image.shape) - rng.uniform(0, image.shape)[:, None, None]) * _SIDE / min(image.shape)
+    angle = rng.uniform(0, 2 * np.pi)
+    return x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+
+
+def _as_pixels(values: np.ndarray) -> np.ndarray:
+    return values.round().clip(0, 255).astype(np.uint8)

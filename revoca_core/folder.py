@@ -11,7 +11,7 @@ from typing import Any
 from revoca_core import vault
 from revoca_core.errors import RevocaError, TamperedError
 from revoca_core.files import Place
-from revoca_core.names import subject_name
+from revoca_core.names import may_be_picture, subject_name
 from revoca_core.vault_connection import NoRoomError
 
 FORMAT = 2  # format 1 lacks the quality gate
@@ -65,13 +65,18 @@ class RunFolder:
 
         It needs neither the key nor room on the disk, so that the lack of them never stands in its way.
         """
-        names = None if subjects is None else list(dict.fromkeys(map(subject_name, subjects)))
+        names = None if subjects is None else list(dict.fromkeys(map(self._stored_name, subjects)))
         for journal in (True, False):
             with suppress(NoRoomError):
                 return self._revoke(names, journal=journal)
         with self.transaction(write=True, journal=False) as tables:
             tables.abandon_indexes()  # taking a name out of an index can, rarely, make that a page larger
         return self._revoke(names, journal=False)
+
+    def _stored_name(self, text: str) -> str:
+        """Format 1 allowed names that now look like a misplaced picture, and they must stay revocable."""
+        stored = isinstance(text, str) and may_be_picture(text) and text in self.subjects()
+        return text if stored else subject_name(text)
 
     def _revoke(self, names: list[str] | None, *, journal: bool) -> list[str]:
         with self.transaction(write=True, journal=journal) as tables:

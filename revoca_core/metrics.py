@@ -43,7 +43,7 @@ class Roc:
 
     def nearest_eer(self) -> tuple[float, float, float]:
         """FAR and FRR at the corner where they are closest, and the threshold that reaches it."""
-        best = np.argmin(np.abs(self.far - self.frr))
+        best = 1 + np.argmin(np.abs(self.far - self.frr)[1:-1])  # the ends are never nearer, and are infinite
         return float(self.far[best]), float(self.frr[best]), float(self.thresholds[best])
 
     def frr_at(self, far: float) -> float:

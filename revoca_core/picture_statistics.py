@@ -43,6 +43,9 @@ def _statistics(images: np.ndarray) -> np.ndarray:
             others.append(np.log(shares + 0.05))
             light = light[:, :-1:2] + light[:, 1::2]
             light = (light[:, :, :-1:2] + light[:, :, 1::2]) / 4
+    # The steepest changes of light, wherever they lie.
+    steps = np.hypot(light[:, 2:, 1:-1] - light[:, :-2, 1:-1], light[:, 1:-1, 2:] - light[:, 1:-1, :-2])
+    others.append(np.quantile(steps, [0.5, 0.9, 0.97], axis=(1, 2)).T)
     return np.concatenate([*texture, *others], axis=1, dtype=np.float32)
 
 

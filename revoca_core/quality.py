@@ -19,12 +19,14 @@ from revoca_core.samples import Samples
 ADVICE = {
     "blurred": "blurred or too small; focus, hold still, and save it at full size",
     "negative": "a negative; save it with its own tones",
-    "turned": "upside down or on its side; turn it as the training pictures are",
+    "turned": "upside down, mirrored or on its side; turn it as the training pictures are",
     "grainy": "grainy; give it more light",
     "washed out": "too bright or too dark to show detail; correct the light, and avoid glare",
+    "unevenly lit": "partly in shadow or glare; light it evenly",
     "cropped": "cropped too closely; frame it as the training pictures are",
     "unfamiliar": "unlike the pictures that the run was trained on; match their focus, light and framing",
 }
+MOST_REGIONS = 4000  # that a gate is fitted to
 _CLEARLY_THIS_FLAW = 0.75  # the cosine between a picture's oddity and a flaw's, from which the flaw is named
 
 
@@ -51,6 +53,13 @@ class QualityGate(NamedTuple):
         for index in np.flatnonzero((measured > self.limits).any(axis=1)).tolist():
             found[index] = ADVICE[self._flaw_of(measured[index])]
         return found
+
+    def passes(self, samples: Samples) -> np.ndarray:
+        """(samples,) bool. One in which too little was found does not."""
+        passed = samples.usable
+        if passed.any():
+            passed[np.flatnonzero(passed)[list(self.objections(samples[passed]))]] = False
+        return passed
 
     def measure(self, statistics: np.ndarray) -> np.ndarray:
         """From (samples, fingers, parts, values) to (samples, flaws + 2), as means over the regions found.

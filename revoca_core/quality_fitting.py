@@ -9,10 +9,9 @@ import numpy as np
 
 from revoca_core import flaws
 from revoca_core.picture_statistics import TEXTURE, picture_statistics
-from revoca_core.quality import QualityGate, statistics_of
+from revoca_core.quality import MOST_REGIONS, QualityGate, statistics_of
 from revoca_core.samples import Samples
 
-_MOST_REGIONS = 4000
 _MOST_COPIED = 250  # regions, of which flawed copies are made
 _FOLDS = 5
 _ORDINARY = 0.7  # the share of the pictures that the first gate is fitted to
@@ -26,7 +25,7 @@ _HARMLESS = 0.4  # so much of a flaw passes, however alike the good pictures are
 def fit_gate(samples: Samples, owners: np.ndarray, parts: int) -> QualityGate:
     """owners: (samples,). Up to about a tenth of the samples may be flawed themselves."""
     rng = np.random.default_rng(0)
-    chosen = rng.permutation(np.flatnonzero(samples.usable))[: _MOST_REGIONS // samples.present.shape[1]]
+    chosen = rng.permutation(np.flatnonzero(samples.usable))[: MOST_REGIONS // samples.present.shape[1]]
     samples, owners = samples[chosen], owners[chosen]
     statistics = statistics_of(samples, parts)
 
@@ -67,8 +66,10 @@ def _shown_flaws(rng: np.random.Generator) -> list[tuple[str, Callable[[np.ndarr
         ("negative", np.invert),
         *(("turned", partial(flaws.turned, quarters=quarters)) for quarters in (1, 2, 3)),
         ("turned", np.flipud),
+        ("turned", np.fliplr),
         ("grainy", partial(flaws.grainy, rng=rng)),
         ("washed out", partial(flaws.overexposed, share=0.3)),
+        *(("unevenly lit", partial(flaw, rng=rng)) for flaw in (flaws.shadowed, flaws.glaring)),
         ("cropped", flaws.cropped),
     ]
 

@@ -69,10 +69,15 @@ class Split:
             (s.subject, s.key, digest) for s, digest in zip(self.dataset.samples, self.digests, strict=True)
         ]
 
+    def changed(self) -> list[Sample]:
+        """The samples whose files are gone, or no longer as they were."""
+        return [
+            s for s, digest in zip(self.dataset.samples, self.digests, strict=True) if not s.holds(digest)
+        ]
+
     def checked(self, remedy: str) -> Split:
         """This split, if its files are still as they were. `remedy` is what a user can do otherwise."""
-        pairs = zip(self.dataset.samples, self.digests, strict=True)
-        if changed := [sample.key for sample, digest in pairs if not sample.holds(digest)]:
+        if changed := [sample.key for sample in self.changed()]:
             raise RevocaError(
                 f"{self.dataset.root}: the data has changed since training ({some_of(changed, 3)}); "
                 f"put it back, or {remedy}"

@@ -58,6 +58,7 @@ SMALL = {
         "bits": 512,
         "warp": 1,
         "noise": 0.2,
+        "flawed": 0,
     },
     "roi": {**QUICK["roi"], "epochs": 80},
 }

@@ -37,7 +37,7 @@ def test_every_command_parses_and_every_link_leads_somewhere(page):
         assert (page.parent / target).exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace("'", "").replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub("[',]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def test_the_example_in_each_commands_help_parses(command):

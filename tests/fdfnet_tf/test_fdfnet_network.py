@@ -8,10 +8,13 @@ from fdfnet_tf.filters import lbc_filters, ordinal_filters
 from fdfnet_tf.layers import LocalBinary, Ordinal
 from fdfnet_tf.model import encoder, training_model
 from fdfnet_tf.networks import paper_network
-from fdfnet_tf.recipe import PAPER
+from fdfnet_tf.recipe import FAST, PAPER
+from fdfnet_tf.task import training_task
 from revoca.synthetic.knuckles import draw_knuckle
 from revoca_core.encoder import Encoder
 from revoca_core.lite import convert_encoder
+from revoca_core.samples import Layout, Samples
+from revoca_core.scheme import TrainingSet
 
 BORDER = np.array([[0, 1, 2, 3, 4], [11, -1, -1, -1, 5], [10, 9, 8, 7, 6]])
 IMAGES = np.random.default_rng(0).normal(size=(4, 8, 10, 1)).astype(np.float32)
@@ -104,3 +107,22 @@ def test_augmentors_45_views_follow_the_seed():
     assert one.shape == (45, *images.shape[1:]) and len(np.unique(one, axis=0)) > 35
     assert np.array_equal(one[::-2], augmented(images[::2], numbers[::-2], 0))  # whatever the batch
     assert not np.array_equal(one, other)
+
+
+@pytest.mark.parametrize(("share", "least", "most"), [(0, 0, 0), (0.25, 60, 140)])
+def test_the_recipes_share_of_the_views_is_flawed(share, least, most):
+    pixels = np.stack([draw_knuckle(subject, 0) for subject in range(4)])
+    data = TrainingSet(Samples(pixels[:, None], np.ones((4, 1), bool)), np.arange(4), [b""] * 4, Layout(), 0)
+    task = training_task(FAST.updated({"flawed": share, "mirrored_classes": False}), data)
+    views, labels = task.batch(np.arange(400), np.random.default_rng(0))
+    assert least <= (views[..., 0] != pixels[labels]).any(axis=(1, 2)).sum() <= most
+    assert labels.tolist() == [0, 1, 2, 3] * 100
+
+
+@pytest.mark.parametrize("flawed", [0, 0.25])
+def test_a_flawed_recipes_encoder_moves_mirrored_fingers_in_no_common_direction(flawed, small):
+    recipe = FAST.updated({**small["fdfnet"], "flawed": flawed})
+    images = np.stack([draw_knuckle(subject, 0)[:24, :48] for subject in range(200)])
+    model = encoder(recipe, training_model(recipe, 4), images)
+    usual, mirrored = (np.asarray(model(side[..., None])) for side in (images, images[:, :, ::-1]))
+    assert (np.linalg.norm((mirrored - usual).mean(axis=0)) < 1e-3 * usual.std()) == bool(flawed)

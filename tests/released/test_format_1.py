@@ -91,11 +91,11 @@ def test_reading_never_migrates_and_neither_does_a_refusal_or_a_revocation(name,
 def test_calibrate_brings_the_gate_and_keeps_the_scores(name, pinned):
     run = revoca.load(pinned / name)
     assert run.calibrate().for_claims() == RECORDED[name]["threshold"] and format_of(run) == 2
-    shutil.rmtree(pinned / PICTURES[name] / run.subjects()[-1])  # the gate is stored, and needs them no more
-    with pytest.raises(revoca.RefusedError):
-        revoca.load(run.path).enroll("new", map(blurred, own_pictures(run, run.subjects()[0])))
-    if name != "hand":  # its last subject is among the recorded probes
-        assert_recorded_scores(revoca.load(run.path), name)
+    assert_recorded_scores(revoca.load(run.path), name)
+    pictures = list(map(blurred, own_pictures(run, run.subjects()[0])))
+    shutil.rmtree(pinned / PICTURES[name])  # the gate is stored, and needs them no more
+    with pytest.raises(revoca.RefusedError, match=": blurred"):
+        revoca.load(run.path).enroll("new", pictures)
 
 
 @pytest.mark.parametrize("name", ["fast", "paper", "hand"])
@@ -115,7 +115,7 @@ def test_a_released_dse_run_enrols(pinned):
         for path in write_subjects(pinned / folder, "face", faces, count).glob("*/*.png"):
             Image.open(path).resize((32, 32), Image.Resampling.BILINEAR).save(path)
     run.calibrate(far=0.01, strangers=pinned / "others")
-    run.enroll("new", pictures := sorted(pinned.glob("new/*/*.png")))
+    run.enroll("new", pictures := sorted(pinned.glob("new/*/*.png")), allow_duplicate=True)
     assert format_of(run) == 2 and run.subjects() == [*RECORDED["dse"]["subjects"][:4], "new"]
     assert any(run.verify_each("new", pictures)) and any(
         run.verify_each("face-0", own_pictures(run, "face-0"))
@@ -142,6 +142,26 @@ def test_strangers_give_a_run_both_its_gate_and_its_thresholds(pinned):
     assert run.calibrate(strangers=knuckles_of_others(pinned, 16)).source == "strangers"
     with pytest.raises(revoca.RefusedError, match=": blurred"):
         run.enroll("new", blurred(moved / "knuckle-0" / "1.png"))
+
+
+def test_a_gate_from_poor_stand_ins_gives_way_to_the_training_images(pinned):
+    run, moved = revoca.load(pinned / "fast"), (pinned / "knuckles").rename(pinned / "moved")
+    for path in (soft := knuckles_of_others(pinned, 16)).glob("*/*.png"):
+        blurred(path).replace(path)
+    run.calibrate(strangers=soft)
+    run.enroll("soft", picture := soft / "knuckle-100" / "1.png", allow_duplicate=True)
+    moved.rename(pinned / "knuckles")
+    shutil.move(picture, picture := pinned / "picture.png")
+    shutil.rmtree(soft)
+    run.calibrate()
+    with pytest.raises(revoca.RefusedError, match=": blurred"):
+        run.enroll("soft", picture, replace=True)
+
+
+def test_a_small_team_gains_its_gate_from_its_own_pictures_after_a_move(pinned):
+    run = revoca.load(pinned / "hand")
+    run.calibrate(strangers=(pinned / "hands").rename(pinned / "moved"))
+    assert format_of(run) == 2
 
 
 def test_a_kill_during_the_migration_leaves_format_1_as_it_was_or_format_2_with_its_gate(pinned, monkeypatch):
@@ -213,3 +233,10 @@ def test_a_released_run_exports(name, models, pinned):
     versions = run.export(pinned / "models")
     assert [version.parent.name for version in versions] == models and format_of(run) == 1
     assert set(tf.saved_model.load(str(versions[0])).signatures) == {"serving_default", "encoded"}
+
+
+def test_a_name_that_only_format_1_allowed_can_be_revoked(pinned):
+    run, name = revoca.load(pinned / "fast"), "A" * 300
+    with run.store.writing() as contents:
+        contents.put([contents.row("knuckle-0")._replace(subject=name)])
+    assert run.revoke(name) == [name] and name not in run.subjects()

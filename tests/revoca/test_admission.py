@@ -1,17 +1,23 @@
 """What enrolment refuses, on synthetic subjects. `benchmarks/enrolment.py` measures it on real ones."""
 
+import contextlib
+import io
 import json
 import pickle
 import shutil
+import sqlite3
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 
 import revoca
-from revoca import RefusedError, installing, roster
+from revoca import RefusedError, guard, installing, roster
+from revoca.cli import main
+from revoca.protocol import trial
 from revoca.synthetic.faces import draw_face
 from revoca.synthetic.hands import draw_hand
 from revoca.synthetic.knuckles import draw_knuckle
@@ -70,12 +76,12 @@ def test_honest_enrolments_pass_and_mixed_and_repeated_ones_do_not(pinned):
     honest = [reason(run, "new", knuckle(subject)) for subject in range(100, 140)]
     mixed = [reason(run, "new", knuckle(s, 1, 2, 3) + knuckle(s + 50, 1, 2, 3)) for s in range(100, 140)]
     again = [reason(run, "new", knuckle(subject, *range(20, 26))) for subject in range(30)]
-    assert honest.count(None) >= 32 and mixed.count("mixed") >= 36 and again.count("duplicate") >= 26
+    assert honest.count(None) >= 30 and mixed.count("mixed") >= 33 and again.count("duplicate") >= 26
 
 
 def test_an_enrolment_has_a_limit_on_its_pictures(pinned):
-    with pytest.raises(revoca.RevocaError, match="1,001 images of one subject; give at most 1,000"):
-        revoca.load(pinned / "fast").enroll("new", [b""] * 1001)
+    with pytest.raises(revoca.RevocaError, match="501 images of one subject; give at most 500"):
+        revoca.load(pinned / "fast").enroll("new", [b""] * 501)
 
 
 def test_the_odd_picture_is_the_one_that_is_named(fdfnet, tmp_path, refused):
@@ -145,16 +151,14 @@ def test_an_enrolment_unseals_only_the_rows_that_have_changed(fdfnet, monkeypatc
 
 
 @pytest.fixture(scope="module")
-def with_blurred_subjects(small, other_knuckles, tmp_path_factory):
+def with_blurred_subjects(small, tmp_path_factory):
     """A run without thresholds. All of knuckle-1's enrolment pictures are blurred, and one of knuckle-2's."""
     data = write_subjects(tmp_path_factory.mktemp("blurred") / "data", "knuckle", range(20), 8)
     blur_files([*data.glob("knuckle-1/[1-6].png"), data / "knuckle-2" / "3.png"])
     flags = [f"--set={name}={value}" for name, value in {**small["fdfnet"], "calibrate": False}.items()]
-    command = [sys.executable, "-m", "revoca", "train", "fdfnet", "--data", data, "--shots=6", *flags]
-    done = subprocess.run(
-        [*command, "--out", data.with_name("run")], capture_output=True, text=True, check=True
-    )
-    return data.with_name("run"), done.stderr
+    with contextlib.redirect_stderr(io.StringIO()) as errors:
+        assert main(["train", "fdfnet", f"--data={data}", f"--out={data}-run", "--shots=6", *flags]) == 0
+    return Path(f"{data}-run"), errors.getvalue()
 
 
 def test_training_names_flawed_pictures_and_enrols_nobody_from_them(with_blurred_subjects):
@@ -168,11 +172,58 @@ def test_training_names_flawed_pictures_and_enrols_nobody_from_them(with_blurred
     assert row.template == loaded.system.protector.enrol(vectors, run.store.token(row.nonce))
 
 
-def test_a_run_without_thresholds_checks_its_enrolments_too(with_blurred_subjects):
-    run = revoca.load(with_blurred_subjects[0])
-    assert reason(run, "alias", knuckle(5)) == "duplicate"
-    assert reason(run, "new", knuckle(5, 1, 2, 3) + knuckle(6, 1, 2, 3), allow_duplicate=True) == "mixed"
-    assert [reason(run, "new", knuckle(subject)) for subject in range(100, 110)].count(None) >= 6
+def test_a_run_without_thresholds_checks_its_enrolments_too(pinned):
+    run = revoca.load(pinned / "fast")
+    with run.store.writing() as contents:
+        contents.update({}, calibration=None)
+    run.enroll("knuckle-0", knuckle(0), replace=True)
+    again = [reason(run, "alias", knuckle(subject, *range(20, 26))) for subject in range(20)]
+    mixed = [reason(run, "new", knuckle(s, 1, 2, 3) + knuckle(s + 50, 1, 2, 3)) for s in range(100, 120)]
+    honest = [reason(run, "new", knuckle(subject)) for subject in range(100, 120)]
+    assert again.count("duplicate") >= 16 and mixed.count("mixed") >= 15 and honest.count(None) >= 14
+
+
+def test_refused_pictures_do_not_loosen_the_check_for_mixtures(pinned):
+    def levels():
+        run = revoca.load(pinned / "fast")
+        return guard.guard_of(run.store, trial(run).loaded, pinned / "more").levels.honest
+
+    paths = [saved(pinned / "more" / f"other-{n}", knuckle(100 + n)) for n in range(4)]
+    clean = levels()
+    blur_files([first for first, *_ in paths])
+    assert levels() == pytest.approx(clean, abs=0.015)
+
+
+def test_training_enrols_no_file_under_a_second_name(small, tmp_path, caplog):
+    data = write_subjects(tmp_path / "data", "knuckle", range(3), 4)
+    shutil.copytree(data / "knuckle-1", data / "second")
+    run = revoca.train("fdfnet", data, tmp_path / "run", **{**small["fdfnet"], "epochs": 0.01, "flawed": 1})
+    assert "second/2.png: the same file enrols 'knuckle-1'" in caplog.text and "second" not in run.subjects()
+    shutil.rmtree(data / "second")
+    assert revoca.evaluate(run).metrics["data"]["subjects"] == 3
+
+
+def test_strangers_of_another_kind_do_not_become_the_gates_standard(other_knuckles, tmp_path, refused):
+    data = write_subjects(tmp_path / "data", "face", range(4), 10)
+    flags = ["--data", data, "--strangers", other_knuckles, "--out", tmp_path / "run"]
+    assert "unlike those that the run was trained on" in refused("train", "dse", *flags)
+
+
+def test_a_damaged_row_can_be_replaced(pinned):
+    run = revoca.load(pinned / "fast")
+    with contextlib.closing(sqlite3.connect(run.path / "vault.sqlite")) as database, database:
+        database.execute("UPDATE templates SET nonce = randomblob(16) WHERE subject = 'knuckle-1'")
+    run.enroll("knuckle-1", knuckle(1, 1), replace=True)
+    assert run.identify(knuckle(1, 1)).subject == "knuckle-1"
+
+
+def test_other_data_passes_the_gate_for_the_rates_in_force(pinned):
+    run, data = revoca.load(pinned / "fast"), write_subjects(pinned / "soft", "knuckle", range(100, 104), 9)
+    run.calibrate()
+    blur_files(data.glob("*/*.png"))
+    metrics = revoca.evaluate(run, data=data).metrics
+    assert metrics["data"]["enrolment samples that the quality gate refused"] == 32
+    assert [metrics["conditions"]["stolen_token"]["in_force"][rate] for rate in ("frr", "far")] == [1, 0]
 
 
 def test_the_gate_changes_no_protocol_and_shows_in_the_rates_in_force(

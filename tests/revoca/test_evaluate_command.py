@@ -10,6 +10,9 @@ import pytest
 from sklearn.metrics import auc, roc_auc_score
 
 import revoca
+from dse_tf.conditions import Scenarios
+from dse_tf.protector import CodeProtector, code_of
+from revoca.protocol import trial
 from revoca.report.html import percent
 from revoca.synthetic.sets import write_subjects
 
@@ -81,17 +84,15 @@ def test_the_report_leads_with_what_verify_decides(name, deciding, pinned):
     assert text.index(f"False rejects by verify{percent(expected['frr'])}") < text.index("Equal error rate")
 
 
-def test_dse_without_confidence_decides_by_its_count_of_crops(faces, other_faces, small, tmp_path):
-    fields = {**small["dse"], "margin_weight": 0, "clutter": 0}
-    run = revoca.train("dse", faces, tmp_path / "run", strangers=other_faces, **fields)
-    run.calibrate(far=0.05)
-    result = revoca.evaluate(run).results["run"]
-    accepted = [run.verify(probe.subject, probe.files).accepted for probe in result.trial.probes]
-    assert (
-        0
-        < result.metrics["conditions"]["scenario2"]["in_force"]["frr"]
-        == pytest.approx(1 - np.mean(accepted))
-    )
+def test_dse_without_confidence_decides_by_its_count_of_crops(pinned):
+    loaded = trial(revoca.load(pinned / "dse")).loaded
+    protector, tokens = CodeProtector(loaded.system.design.recipe.updated({"margin_weight": 0})), [b"a", b"b"]
+    vectors = np.ones((1, 1, 50, 129), np.float32)
+    vectors[0, 0, :10, :-1] = code_of(b"b", 128) - 0.5
+    conditions = Scenarios(protector, tokens)
+    decided = protector.gallery([protector.enrol(None, token) for token in tokens], tokens).score(vectors)
+    assert conditions(vectors, np.zeros(1))[conditions.deciding] / conditions.unit == pytest.approx(decided)
+    assert decided[0] == pytest.approx([0, 0.2])
 
 
 def test_other_data_is_enrolled_and_probed_without_changing_the_run(fdfnet, other_knuckles, tmp_path):

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 import revoca
-from revoca import RevocaError, installing
+from revoca import RefusedError, RevocaError, installing
 from revoca.synthetic.sets import write_subjects
 from revoca_core.datasets import scan
 
@@ -42,14 +42,16 @@ def test_subjects_get_in_and_strangers_do_not(kind, others, request):
 
 
 @pytest.mark.parametrize(("kind", "other"), [("dse", "knuckles"), ("fdfnet", "faces")])
-def test_blank_frames_noise_and_other_things_are_rejected(kind, other, hands, request):
+def test_blank_frames_noise_and_other_things_are_rejected(kind, other, hands, tmp_path, request):
     run, rng = request.getfixturevalue(kind), np.random.default_rng(0)
     pictures = [np.full((64, 64), level, np.uint8) for level in (0, 128, 255)]
     pictures += [rng.integers(0, 256, (side, side), np.uint8) for side in (8, 16, 64, 300) for _ in range(5)]
     pictures += [*request.getfixturevalue(other).glob("*/1.png"), *hands.glob("*/*.png")]
     assert not any(any(run.verify_each(subject, pictures)) for subject in run.subjects())
-    with pytest.raises(RevocaError, match="unlike the pictures"):
-        run.enroll("nobody", pictures[1])
+    Image.fromarray(pictures[1]).save(blank := tmp_path / "blank.png")
+    with pytest.raises(RefusedError) as refusal:
+        run.enroll("nobody", blank)
+    assert refusal.value.reason == "poor_quality"
 
 
 def test_paths_bytes_arrays_and_turned_photos_score_alike(fdfnet, knuckles, tmp_path):

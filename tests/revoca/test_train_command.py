@@ -14,6 +14,7 @@ import pytest
 import revoca
 from fdfnet_tf.layers import Ordinal
 from revoca.synthetic.sets import write_subjects
+from revoca_core.folder import FORMAT
 
 TRAIN = Path(__file__).parents[2] / "train.py"
 
@@ -77,7 +78,7 @@ def test_a_wrong_kind_of_run_is_named(fdfnet, trained_detector, data, refused):
     assert "has no detector" in refused("detect", fdfnet.path, image)
     assert "not a run" in refused("list", data)
     header = fdfnet.path / "run.json"
-    header.write_text(json.dumps({**json.loads(header.read_text()), "format": 2}))
+    header.write_text(json.dumps({**json.loads(header.read_text()), "format": FORMAT + 1}))
     assert "newer Revoca" in refused("verify", fdfnet.path, "a", image)
 
 

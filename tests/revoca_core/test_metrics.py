@@ -27,6 +27,7 @@ def test_the_roc_agrees_with_scikit_learn_under_ties(genuine, impostor):
     nearest = np.abs(far - 1 + accepted).min()
     assert abs(np.subtract(*curve.nearest_eer()[:2])) == pytest.approx(nearest)
     *rates, threshold = curve.nearest_eer()
+    assert np.isfinite(threshold)
     assert rates == pytest.approx([np.mean(impostor >= threshold), np.mean(genuine < threshold)])
     for rate in (0, 0.11, 0.51):
         assert curve.frr_at(rate) == pytest.approx(1 - accepted[far <= rate].max())
