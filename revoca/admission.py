@@ -27,13 +27,10 @@ _MOST_SEARCHES = 32  # of more pictures, an even share stands for all
 def read_good_pictures(loaded: Loaded, gate: QualityGate, pictures: Sequence[Picture]) -> Samples:
     """The pictures as samples, unless something is missing from one or its quality is poor."""
     samples, retakes = loaded.reader.read_with_retakes(pictures)
-    usable = np.flatnonzero(samples.usable).tolist()
-    for index, familiar in enumerate(loaded.system.likeness.familiar(samples)):
-        if not familiar:
-            retakes.setdefault(index, UNFAMILIAR)
-    if usable:
-        objections = gate.objections(samples[samples.usable])
-        retakes |= {usable[index]: Retake(POOR_QUALITY, advice) for index, advice in objections.items()}
+    for index in np.flatnonzero(~loaded.system.likeness.familiar(samples)).tolist():
+        retakes.setdefault(index, UNFAMILIAR)
+    objections = gate.objections(samples, np.zeros(len(samples), int))
+    retakes |= {index: Retake(POOR_QUALITY, advice) for index, advice in objections.items()}
     if retakes:
         names = _names(pictures)
         listed = grouped_advice({names[index]: retakes[index].advice for index in sorted(retakes)})
@@ -81,13 +78,13 @@ def refuse_mixed(
         )
 
 
-def refuse_duplicate(roster: Roster, vectors: np.ndarray, threshold: float, share: float) -> None:
-    """Refuses pictures of which the best `share` match somebody on average, who would outlive a revocation.
+def refuse_duplicate(roster: Roster, vectors: np.ndarray, threshold: float) -> None:
+    """Refuses pictures whose better half match somebody on average. A second name outlives a revocation.
 
     If one picture were enough, each would be a search of its own, with its own chance of a false alarm.
     """
     some = vectors[:: 1 + (len(vectors) - 1) // _MOST_SEARCHES]
-    best = np.sort(roster.score(some), axis=0)[-max(int(share * len(some)), 1) :].mean(axis=0)
+    best = np.sort(roster.score(some), axis=0)[-max(len(some) // 2, 1) :].mean(axis=0)
     if found := sorted(np.flatnonzero(best >= threshold), key=lambda index: -best[index]):
         several = "first look for a mark on the camera that they share, then " * (len(found) > 1)
         raise RefusedError(

@@ -13,8 +13,6 @@ from revoca.run import Run, usable_calibration
 from revoca_core import forks
 from revoca_core.store import Contents, Row
 
-_DUPLICATE_SHARE = 0.5
-
 
 @forks.postponed()
 def enrol(
@@ -36,7 +34,7 @@ def enrol(
         if not allow_duplicate:
             roster = run.roster(contents, without=subject)
             threshold = levels.for_duplicates(usable_calibration(contents), len(roster.subjects))
-            refuse_duplicate(roster, vectors, threshold, _DUPLICATE_SHARE)
+            refuse_duplicate(roster, vectors, threshold)
 
     if not guard.stored:  # a refusal leaves a run in the format that it has
         with store.reading() as contents:

@@ -89,7 +89,7 @@ def guard_of(store: Store, loaded: Loaded, folder: Place | None = None, *, impro
 
     log.info("Fitting the quality gate to %d pictures of %d people", len(owners), people)
     gate = fit_gate(samples, owners, len(loaded.reader.layout.parts))
-    good = gate.passes(samples)
+    good = gate.passes(samples, owners)
     return Guard(gate, Levels.of(loaded.system, samples[good], owners[good]), bool(folder and lost_from))
 
 

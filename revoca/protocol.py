@@ -110,7 +110,7 @@ def trial(run: Run, data: Place | None = None) -> Trial:
         samples = loaded.reader.read([sample.files for sample in enrolment])
         enrolled = loaded.system.enrolment_vectors(samples, owners, len(subjects))
         if guard and not own:
-            passed = guard.gate.passes(samples)
+            passed = guard.gate.passes(samples, owners)
     screened = {
         place: vectors[passed[owners == place]]
         for place in np.unique(owners[~passed]).tolist()

@@ -30,8 +30,6 @@ from revoca_core.thresholds import require_support
 
 log = logging.getLogger("revoca")
 
-DUPLICATE_SHARE = 0.15  # small, because a DSE network knows its subjects in some of their photos only
-
 
 def lasting_paths(pictures: Sequence[Picture]) -> list[Path]:
     """The files behind the result of `picture_list`. Refuses pipes, and whatever is only in memory."""
@@ -70,7 +68,7 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool, al
         if old and decides and not allow_duplicate:
             # These scores have a ceiling, so the threshold never goes past the highest impostor's.
             threshold = old.level(old.search_rate / max(len(kept), 1))
-            refuse_duplicate(roster, vectors, threshold, DUPLICATE_SHARE)
+            refuse_duplicate(roster, vectors, threshold)
         rows = [row._replace(nonce=store.nonce(row.subject)) for row in (*kept, new)]
         design, tokens = loaded.system.design, [store.token(row.nonce) for row in rows]
         samples, data = installing.training_set(loaded.reader, recall(rows), tokens, store.settings["seed"])

@@ -46,7 +46,9 @@ def screen(
     gate: QualityGate, samples: Sequence[Sample], data: TrainingSet, also_refused: Mapping[str, str]
 ) -> np.ndarray:
     """(samples,) bool: which may enrol. Every other one is logged by its key, with what to change."""
-    refused = {samples[index].key: advice for index, advice in gate.objections(data.samples).items()}
+    refused = {
+        samples[index].key: advice for index, advice in gate.objections(data.samples, data.owners).items()
+    }
     refused |= also_refused
     for line in grouped_advice(refused, len(refused)):
         log.warning("Not enrolled from %s", line)

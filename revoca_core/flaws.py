@@ -28,6 +28,11 @@ def shaken(image: np.ndarray, degrees: float, strength: float = 1) -> np.ndarray
     return cv2.filter2D(image, -1, kernel / kernel.sum())
 
 
+def doubled(image: np.ndarray, down: int, across: int) -> np.ndarray:
+    """Exposed twice, so many pixels apart, as the two fields of an interlaced frame are."""
+    return image // 2 + np.roll(image, (down, across), (0, 1)) // 2
+
+
 def grainy(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return _as_pixels(image + rng.normal(0, image.std() / 3, image.shape))
 
@@ -99,7 +104,7 @@ def with_random_flaw(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         (2, lambda: blurred(image, rng.uniform(0.5, 1.5))),
         (8, lambda: marked(image, rng)),
         (4, lambda: shaken(image, rng.uniform(0, 180), rng.uniform(0.6, 1.8))),
-        (1, lambda: image // 2 + np.roll(image, rng.integers(-3, 4, 2), (0, 1)) // 2),  # exposed twice
+        (1, lambda: doubled(image, *rng.integers(-3, 4, 2))),
         (1, lambda: compressed(image, int(rng.integers(10, 60)))),
         (1, lambda: covered(image, rng)),
         (1, lambda: overexposed(image, rng.uniform(0.1, 0.5))),

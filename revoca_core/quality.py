@@ -27,6 +27,7 @@ ADVICE = {
     "unfamiliar": "unlike the pictures that the run was trained on; match their focus, light and framing",
 }
 MOST_REGIONS = 4000  # that a gate is fitted to
+_PARDON = 1.3  # times a limit
 _CLEARLY_THIS_FLAW = 0.75  # the cosine between a picture's oddity and a flaw's, from which the flaw is named
 
 
@@ -46,20 +47,25 @@ class QualityGate(NamedTuple):
     limits: np.ndarray
     people: np.ndarray
 
-    def objections(self, samples: Samples) -> dict[int, str]:
-        """By the index of each usable sample that may not enrol, what is wrong and what to change."""
-        measured = np.vstack([self.measure(statistics_of(c, len(self.centres))) for c in samples.chunks()])
-        found = {}
-        for index in np.flatnonzero((measured > self.limits).any(axis=1)).tolist():
-            found[index] = ADVICE[self._flaw_of(measured[index])]
-        return found
+    def objections(self, samples: Samples, owners: np.ndarray) -> dict[int, str]:
+        """By the index of each usable sample that may not enrol, what is wrong and what to change.
 
-    def passes(self, samples: Samples) -> np.ndarray:
+        A sample that is just over a limit is pardoned if most of its owner's pass, for they outweigh it.
+        """
+        usable = np.flatnonzero(samples.usable)
+        if not len(usable):
+            return {}
+        chunks = (statistics_of(chunk, len(self.centres)) for chunk in samples[usable].chunks())
+        measured, owners = np.vstack([self.measure(chunk) for chunk in chunks]), owners[usable]
+        over = (measured > self.limits).any(axis=1)
+        wider = np.append(self.limits[:-2] * _PARDON, self.limits[-2:] + np.log(_PARDON))
+        outweighed = (3 * np.bincount(owners, over) <= np.bincount(owners))[owners]
+        refused = np.where(outweighed, (measured > wider).any(axis=1), over)
+        return {int(usable[row]): ADVICE[self._flaw_of(measured[row])] for row in np.flatnonzero(refused)}
+
+    def passes(self, samples: Samples, owners: np.ndarray) -> np.ndarray:
         """(samples,) bool. One in which too little was found does not."""
-        passed = samples.usable
-        if passed.any():
-            passed[np.flatnonzero(passed)[list(self.objections(samples[passed]))]] = False
-        return passed
+        return samples.usable & ~np.isin(np.arange(len(samples)), list(self.objections(samples, owners)))
 
     def measure(self, statistics: np.ndarray) -> np.ndarray:
         """From (samples, fingers, parts, values) to (samples, flaws + 2), as means over the regions found.

@@ -19,7 +19,7 @@ _ORDINARY = 0.7  # the share of the pictures that the first gate is fitted to
 # everything, where a person's own marks count too.
 _DEVIATIONS = (3.75, 4.5, 6.5)
 _FEW_PEOPLE = 6  # deviations measured on about so few are unsure, and the limits widen to allow for it
-_HARMLESS = 0.4  # so much of a flaw passes, however alike the good pictures are
+_HARMLESS = 0.4  # so much of a flaw passes, however alike the good pictures are. A negative has no degrees.
 
 
 def fit_gate(samples: Samples, owners: np.ndarray, parts: int) -> QualityGate:
@@ -63,6 +63,7 @@ def _shown_flaws(rng: np.random.Generator) -> list[tuple[str, Callable[[np.ndarr
     return [
         *(("blurred", partial(flaws.blurred, strength=strength)) for strength in (1, 2, 4)),
         *(("blurred", partial(flaws.shaken, degrees=degrees)) for degrees in (0, 45, 90, 135)),
+        *(("blurred", partial(flaws.doubled, down=0, across=across)) for across in (2, 3, 4)),
         ("negative", np.invert),
         *(("turned", partial(flaws.turned, quarters=quarters)) for quarters in (1, 2, 3)),
         ("turned", np.flipud),
@@ -113,7 +114,8 @@ def _limits(held_out: np.ndarray, gate: QualityGate) -> np.ndarray:
     middle, deviation = _spread(held_out)
     allowed = np.repeat(_DEVIATIONS, (len(gate.flaws), 1, 1))
     unsure = np.sqrt(1 + _FEW_PEOPLE / gate.people)
-    return middle + np.maximum(allowed * unsure * deviation, _HARMLESS * gate.limits)
+    harmless = np.append(np.where(gate.flaws == "negative", _HARMLESS / 2, _HARMLESS), (0, 0))
+    return middle + np.maximum(allowed * unsure * deviation, harmless * gate.limits)
 
 
 def _spread(measured: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from revoca.synthetic.knuckles import draw_knuckle
 from revoca_core import flaws
 from revoca_core.images import resize
 from revoca_core.picture_statistics import picture_statistics
-from revoca_core.quality import QualityGate
+from revoca_core.quality import QualityGate, statistics_of
 from revoca_core.quality_fitting import fit_gate
 from revoca_core.samples import Samples
 
@@ -33,13 +33,28 @@ def fitted(samples, parts=1):
     return fit_gate(samples, np.arange(len(samples)) // EACH, parts)
 
 
+def alone(gate, samples):
+    """The objections to each sample, as if it were somebody's only one."""
+    return gate.objections(samples, np.arange(len(samples)))
+
+
 @pytest.fixture(scope="module")
 def gate():
     return QualityGate.load(fitted(samples_of(range(40))).dump())
 
 
 def test_good_pictures_of_newcomers_pass(gate):
-    assert len(gate.objections(samples_of(range(100, 150)))) <= 4
+    assert len(alone(gate, samples_of(range(100, 150)))) <= 4
+
+
+def test_good_pictures_outweigh_one_that_is_just_over_a_limit_but_no_worse_one(gate):
+    samples, one_owner = samples_of([100]), np.zeros(EACH, int)
+    distances = gate.measure(statistics_of(samples, 1))[:, -1]
+    odd, lower = int(distances.argmax()), np.sort(distances)[-2:].mean()
+    strict = gate._replace(limits=np.append(gate.limits[:-1], lower))
+    assert list(alone(strict, samples)) == [odd] and strict.objections(samples, one_owner) == {}
+    samples.pixels[odd] = 255 - samples.pixels[odd]
+    assert list(strict.objections(samples, one_owner)) == [odd]
 
 
 def test_a_mole_is_no_flaw(gate):
@@ -47,7 +62,7 @@ def test_a_mole_is_no_flaw(gate):
         y, x = np.indices(photo.shape)
         return np.where(np.hypot(y - 20, x - 100) < 3, photo // 4, photo)
 
-    assert len(gate.objections(samples_of(range(100, 110), with_mole))) <= 2
+    assert len(alone(gate, samples_of(range(100, 110), with_mole))) <= 2
 
 
 @pytest.mark.parametrize(
@@ -64,13 +79,13 @@ def test_a_mole_is_no_flaw(gate):
     ],
 )
 def test_flawed_pictures_are_refused_with_advice(gate, flaw, advice):
-    objections = gate.objections(samples_of(range(100, 110), flaw))
+    objections = alone(gate, samples_of(range(100, 110), flaw))
     assert len(objections) == 40 and sum(text.startswith(advice) for text in objections.values()) >= 30
 
 
 def test_a_face_that_is_upside_down_is_named_so():
     gate = fitted(samples_of(range(20), draw=draw_face))
-    objections = gate.objections(samples_of(range(100, 105), lambda photo: photo[::-1, ::-1], draw_face))
+    objections = alone(gate, samples_of(range(100, 105), lambda photo: photo[::-1, ::-1], draw_face))
     assert len(objections) == 20 and all(text.startswith("upside down") for text in objections.values())
 
 
@@ -78,7 +93,7 @@ def test_a_face_that_is_upside_down_is_named_so():
 def test_flawed_pictures_among_the_good_do_not_hide_each_other(people, flawed):
     samples = samples_of(range(people))
     samples.pixels[:flawed] = samples_of(range(6), filtered(ImageFilter.GaussianBlur(2))).pixels[:flawed]
-    refused = set(fitted(samples).objections(samples))
+    refused = set(alone(fitted(samples), samples))
     assert refused >= set(range(flawed)) and len(refused) <= flawed + 3
 
 
@@ -90,13 +105,13 @@ def test_each_part_is_judged_against_its_own_kind_and_may_be_missing():
     gate, new = fitted(fingers(range(30)), parts=3), fingers([100])
     new.present[1, 1] = False
     new.pixels[2] = new.pixels[2, [1, 0, 2]]
-    assert list(gate.objections(new)) == [2]
+    assert list(alone(gate, new)) == [2]
 
 
 @pytest.mark.parametrize("people", [1, 2])
 def test_the_smallest_set_passes_its_own_gate(people):
     samples = samples_of(range(people))[::EACH]
-    assert fit_gate(samples, np.arange(people), 1).objections(samples) == {}
+    assert alone(fit_gate(samples, np.arange(people), 1), samples) == {}
 
 
 def test_the_statistics_that_stored_gates_depend_on_stay_as_they_are():
