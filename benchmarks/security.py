@@ -6,6 +6,7 @@ pictures of something else. Decisions are made by `verify` and `identify`, as an
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import shutil
@@ -27,14 +28,16 @@ from revoca_core.images import read_image, resize
 def accepted(run: revoca.Run, samples: Sequence[Sample]) -> tuple[list[str], np.ndarray]:
     """Whether `verify` accepts each sample as each subject. A sample is encoded once for all its claims."""
     with run.store.reading() as contents:
-        loaded, (subjects, gallery) = run.loaded(contents), run.gallery(contents)
-    scores = loaded.scores(loaded.reader.read([sample.files for sample in samples]), gallery)
+        loaded, roster = run.loaded(contents), run.roster(contents)
+    subjects, scores = roster.subjects, loaded.scores(loaded.reader.read([s.files for s in samples]), roster)
     decision = run.verify(subjects[0], samples[0].files)
     assert abs(decision.score - scores[0, 0]) < 1e-6
     return subjects, scores >= decision.threshold
 
 
 def row(label: str, run: revoca.Run, genuine: Sequence[Sample], strangers: Sequence[Sample]) -> list[str]:
+    enrolled = set(run.subjects())
+    genuine = [sample for sample in genuine if sample.subject in enrolled]
     subjects, own = accepted(run, genuine)
     let_in = own[np.arange(len(genuine)), [subjects.index(sample.subject) for sample in genuine]]
     try:
@@ -75,8 +78,9 @@ def knuckles(data: Path, work: Path) -> Iterator[list[str]]:
     run, probes = revoca.load(shutil.copytree(half_run(data, work)[0], work / "fkp-door")), []
     for subject, group in itertools.groupby(scan(people(data, work, 0.5, 0.75)).samples, lambda s: s.subject):
         samples = list(group)
-        run.enroll(subject, [sample.files for sample in samples[:6]])
-        probes += samples[6:]
+        with contextlib.suppress(revoca.RefusedError):  # enrolment.py counts these
+            run.enroll(subject, [sample.files for sample in samples[:6]])
+            probes += samples[6:]
     yield row("FDFNet, enrolled after training", run, probes, scan(people(data, work, 0.75, 1)).samples)
 
 

@@ -43,13 +43,13 @@ def commands(runs: Runs) -> Iterator[str]:
         yield line("`revoca verify`, a knuckle", *COMMAND, "verify", run, subject, knuckle)
         yield line("`revoca verify`, 50 megapixels", *COMMAND, "verify", runs.dse, "1", large, repeats=3)
         yield line("`revoca identify`, a knuckle", *COMMAND, "identify", run, knuckle)
-        yield line("`revoca enroll`, a knuckle", *COMMAND, "enroll", run, "new", knuckle, "--replace")
+        yield line("`revoca enroll`, a knuckle", *COMMAND, "enroll", run, subject, knuckle, "--replace")
         yield line("`revoca --help`", *COMMAND, "--help")
         yield line(
             "`train.py` with a mistyped flag", sys.executable, ROOT / "train.py", "dse", "--epocs", "1"
         )
         yield line("`revoca list`", *COMMAND, "list", run)
-        yield line("`revoca revoke`", *COMMAND, "revoke", run, "new", repeats=1)
+        yield line("`revoca revoke`", *COMMAND, "revoke", run, subject, repeats=1)
         hand = next((runs.data / "polyu_hands").glob("*.jpg"))
         yield line("`revoca detect`, a hand", *COMMAND, "detect", runs.detector, hand)
         yield line("`revoca export`, FDFNet", *COMMAND, "export", run, "--out", folder, repeats=1)

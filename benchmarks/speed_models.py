@@ -39,7 +39,7 @@ def probes(path: Path, count: int):
     run = revoca.load(path)
     found = trial(run)
     with run.store.reading() as contents:
-        gallery = run.gallery(contents)[1]
+        (gallery,) = run.roster(contents).blocks.values()
     chosen = found.probes[:: len(found.probes) // count][:count]
     return found.loaded.system, gallery, found.loaded.reader.read([probe.files for probe in chosen])
 

@@ -37,22 +37,26 @@ def vault(runs: Runs) -> Iterator[str]:
         for name, work in {
             "verify": lambda run: run.verify("50", image),
             "enroll": lambda run: run.enroll("50", image, replace=True),
+            "enroll --allow-duplicate": lambda run: run.enroll(
+                "50", image, replace=True, allow_duplicate=True
+            ),
             "revoke": lambda run: run.revoke(next(leaving[run])),
         }.items():
-            ours, theirs = seconds(partial(work, large), partial(work, small), rounds=50)
+            ours, theirs = seconds(partial(work, large), partial(work, small), rounds=20)
             yield row(f"`{name}`, 100,000 enrolled", ours, "with 100 enrolled", theirs)
         with large.store.reading() as contents:
-            loaded, (_, gallery) = large.loaded(contents), large.gallery(contents)
+            loaded, roster = large.loaded(contents), large.roster(contents)
     vectors, bits = loaded.system.encoder(loaded.reader.read([image])), loaded.system.design.recipe.bits
 
     def in_turn() -> None:
-        for token, template in zip(gallery.tokens[:1000], gallery.bits, strict=False):
+        first = next(iter(roster.blocks.values()))
+        for token, template in zip(first.tokens[:1000], first.bits, strict=False):
             distance(zero_crossing(vectors[0] @ projection(token, vectors.shape[-1], bits)), template)
 
     baseline = "each subject's projection in turn, from 1,000"
     yield row(
         "Search of 100,000, warm",
-        seconds(lambda: gallery.score(vectors))[0],
+        seconds(lambda: roster.score(vectors))[0],
         baseline,
         100 * timeit(in_turn, number=1),
     )

@@ -65,7 +65,7 @@ def test_paths_bytes_arrays_and_turned_photos_score_alike(fdfnet, knuckles, tmp_
 
 def test_the_life_of_a_template_on_the_command_line(fdfnet, other_knuckles, command, refused):
     run, own, other = fdfnet.path, other_knuckles / "knuckle-100", other_knuckles / "knuckle-101" / "1.png"
-    assert command("enroll", run, "Zoe\u0308", *photos(own, 1, 2, 3, 4, 5))[:2] == (0, "Enrolled Zoe\u0308\n")
+    assert command("enroll", run, "Zoe\u0308", *photos(own, 1, 2, 3))[:2] == (0, "Enrolled Zoe\u0308\n")
     assert "--replace" in refused("enroll", run, "Zoë", other)
     status, output, errors = command("verify", run, "Zoë", own / "1.png", other, "--json")
     good, bad = map(json.loads, output.splitlines())
