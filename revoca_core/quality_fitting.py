@@ -19,6 +19,8 @@ _ORDINARY = 0.7  # the share of the pictures that the first gate is fitted to
 # everything, where a person's own marks count too.
 _DEVIATIONS = (3.75, 4.5, 6.5)
 _FEW_PEOPLE = 6  # deviations measured on about so few are unsure, and the limits widen to allow for it
+_FEW_PICTURES = 20  # among fewer, none can be called odd, and medians are no measure of their spread
+_LEAST_DEVIATION = 0.1
 _HARMLESS = 0.4  # so much of a flaw passes, however alike the good pictures are. A negative has no degrees.
 
 
@@ -50,11 +52,13 @@ def fit_gate(samples: Samples, owners: np.ndarray, parts: int) -> QualityGate:
     folds = np.unique(owners, return_inverse=True)[1] % _FOLDS
     # Even one flawed picture teaches a Gaussian to let that flaw pass. So the fit starts from the pictures
     # that are most ordinary value by value, and then takes back all that pass.
-    oddity = _oddity(statistics, shifts.mean(axis=0))
-    good = oddity <= np.quantile(oddity, _ORDINARY)
-    for _ in range(2):
-        measured = held_out(good)
-        good = (measured <= _limits(measured, fitted(good))).all(axis=1)
+    good = np.ones(len(owners), bool)
+    if len(owners) >= _FEW_PICTURES:
+        oddity = _oddity(statistics, shifts.mean(axis=0))
+        good = oddity <= np.quantile(oddity, _ORDINARY)
+        for _ in range(2):
+            measured = held_out(good)
+            good = (measured <= _limits(measured, fitted(good))).all(axis=1)
     gate = fitted(good)
     return gate._replace(limits=_limits(held_out(good)[good], gate))
 
@@ -112,6 +116,8 @@ def _whitening(offsets: np.ndarray, shrinkage: float) -> np.ndarray:
 
 def _limits(held_out: np.ndarray, gate: QualityGate) -> np.ndarray:
     middle, deviation = _spread(held_out)
+    if len(held_out) < _FEW_PICTURES:
+        deviation = np.maximum(held_out.std(axis=0), _LEAST_DEVIATION) * _FEW_PICTURES / len(held_out)
     allowed = np.repeat(_DEVIATIONS, (len(gate.flaws), 1, 1))
     unsure = np.sqrt(1 + _FEW_PEOPLE / gate.people)
     harmless = np.append(np.where(gate.flaws == "negative", _HARMLESS / 2, _HARMLESS), (0, 0))

@@ -156,7 +156,7 @@ def transaction(
         with _begin(db, path, write=write, create=create) as vault:
             changes = db.total_changes
             yield vault
-            if db.total_changes > changes:  # tells processes of release 0.1 to read the vault again
+            if db.total_changes > changes:  # a release that reads only format 1 watches this value
                 vault.set_value("revision", os.urandom(16))
         if vault.erased and not _remove_copies(db, vault.erased, journal):
             log.warning("%s: too little room to clear its unused space of any copies of old templates.", path)

@@ -58,9 +58,11 @@ def test_the_manual_works(
         "knuckles": knuckles,
         "other-knuckles": other_knuckles,
     }
-    for name, folder in {**folders, "hands": hands, "ada": other_knuckles / "knuckle-100"}.items():
+    for name, folder in {**folders, "hands": hands}.items():
         Path(name).symlink_to(folder)
-    shutil.copy("ada/1.png", "door.png")
+    Path("ada").mkdir()
+    for name in ("ada/1.png", "ada/2.png", "ada/3.png", "door.png"):  # one picture, so a weak network will do
+        shutil.copy(other_knuckles / "knuckle-100" / "1.png", name)
     Image.open(hands / "hand-0" / "1.png").save("hand.jpg")
     write_labelled_hands("boxes", 40, 2)
     for name, fields in small.items():

@@ -91,7 +91,7 @@ def test_the_life_of_a_template_on_the_command_line(fdfnet, other_knuckles, comm
     "name", ["../x", "<b>", "=1+1", "007", "a, 'b' \"c\"", "名前", "x'); DROP TABLE templates;--"]
 )
 def test_any_name_stays_text(fdfnet, other_knuckles, name):
-    fdfnet.enroll(name, image := other_knuckles / "knuckle-100" / "1.png")
+    fdfnet.enroll(name, image := other_knuckles / "knuckle-100" / "1.png", allow_duplicate=True)
     assert fdfnet.subjects()[-1] == fdfnet.identify(image).subject == name
 
 
@@ -131,9 +131,9 @@ def test_dse_enrols_two_in_a_row_and_no_revoked_subject_comes_back(
         revoca.load(dse.path).revoke("face-1")
         return fit(*arguments)
 
-    dse.enroll("face-200", photos(newcomers / "face-200", *range(1, 11)))
+    dse.enroll("face-200", photos(newcomers / "face-200", *range(1, 11)), allow_duplicate=True)
     monkeypatch.setattr(installing, "fit", fit_while_someone_is_revoked)
-    dse.enroll("face-201", photos(newcomers / "face-201", *range(1, 11)))
+    dse.enroll("face-201", photos(newcomers / "face-201", *range(1, 11)), allow_duplicate=True)
     assert dse.subjects() == [f"face-{number}" for number in (*range(2, 20), 200, 201)]
     shares = []
     for subject in dse.subjects():
@@ -179,7 +179,7 @@ def test_a_stranger_who_was_enrolled_and_revoked_does_not_block_the_next_enrolme
     data = write_subjects(tmp_path / "data", "face", range(10), 10)
     run = revoca.train("dse", data, tmp_path / "run", shots="all", strangers=other_faces, **small["dse"])
     for subject in ("face-100", "face-101"):
-        run.enroll(subject, photos(other_faces / subject, *range(1, 11)))
+        run.enroll(subject, photos(other_faces / subject, *range(1, 11)), allow_duplicate=True)
         run.revoke(subject)
     assert run.calibrate().people == 28
 
@@ -257,7 +257,8 @@ def test_everyday_commands_start_without_tensorflow(fdfnet, knuckles, trained_ha
 from revoca.cli import main
 main(["list", sys.argv[1]]); main(["revoke", sys.argv[1], "knuckle-1"])
 light = "numpy" not in sys.modules
-main(["verify", sys.argv[1], "knuckle-0", sys.argv[2]]); main(["enroll", sys.argv[1], "new", sys.argv[2]])
+main(["verify", sys.argv[1], "knuckle-0", sys.argv[2]])
+assert main(["enroll", sys.argv[1], "knuckle-0", sys.argv[2], "--replace"]) == 0
 assert main(["verify", sys.argv[3], "hand-0", sys.argv[4]]) == main(["detect", *sys.argv[3:]]) == 0
 print(light, sorted({"keras", "tensorflow", "matplotlib"} & set(sys.modules)))"""
     knuckle, hand = knuckles / "knuckle-0" / "1.png", hands / "hand-0" / "1.png"
@@ -266,7 +267,9 @@ print(light, sorted({"keras", "tensorflow", "matplotlib"} & set(sys.modules)))""
 
 def test_dse_refuses_before_training_an_enrolment_that_it_could_not_calibrate(dse, other_faces, refused):
     dse.revoke(*dse.subjects()[3:])
-    assert "--strangers" in refused("enroll", dse.path, "new", other_faces / "face-100" / "1.png")
+    assert "--strangers" in refused(
+        "enroll", dse.path, "new", other_faces / "face-100" / "1.png", "--allow-duplicate"
+    )
     dse.revoke(everybody=True)
     dse.enroll("new", list((other_faces / "face-100").iterdir()))
     assert dse.subjects() == ["new"]

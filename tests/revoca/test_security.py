@@ -208,7 +208,7 @@ for n in itertools.count():
         ("fdfnet", "run.enroll('knuckle-0', image, replace=True)"),
         ("fdfnet", "run.revoke('knuckle-0', 'knuckle-1')"),
         ("fdfnet", "run.rekey(key)"),
-        ("dse", "run.enroll('new', image)"),
+        ("dse", "run.enroll('new', image, allow_duplicate=True)"),
     ],
 )
 def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(
@@ -216,7 +216,7 @@ def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(
 ):
     run, image = (
         request.getfixturevalue(kind),
-        next((other_faces if kind == "dse" else knuckles).glob("*0/1.png")),
+        (other_faces / "face-100" if kind == "dse" else knuckles / "knuckle-0") / "1.png",
     )
     (work := tmp_path / "work").mkdir()
     subprocess.run(
@@ -298,7 +298,7 @@ def test_strangers_who_are_rejected_unseen_cannot_loosen_the_threshold(fdfnet, o
 
 
 def test_an_enrolled_person_is_no_stranger(fdfnet, other_knuckles):
-    fdfnet.enroll("knuckle-100", other_knuckles / "knuckle-100" / "1.png")
+    fdfnet.enroll("knuckle-100", other_knuckles / "knuckle-100" / "1.png", allow_duplicate=True)
     assert fdfnet.calibrate(strangers=other_knuckles).people == 19
 
 

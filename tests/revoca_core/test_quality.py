@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageFilter
@@ -108,10 +108,13 @@ def test_each_part_is_judged_against_its_own_kind_and_may_be_missing():
     assert list(alone(gate, new)) == [2]
 
 
-@pytest.mark.parametrize("people", [1, 2])
-def test_the_smallest_set_passes_its_own_gate(people):
-    samples = samples_of(range(people))[::EACH]
-    assert alone(fit_gate(samples, np.arange(people), 1), samples) == {}
+@settings(max_examples=15)
+@given(st.integers(0, 100), st.integers(1, 8), st.integers(1, 2))
+def test_a_tiny_set_passes_its_own_gate_and_so_does_a_newcomer(first, people, each):
+    samples = samples_of(range(first, first + people))[:: EACH // each]
+    gate = fit_gate(samples, np.arange(len(samples)) // each, 1)
+    assert alone(gate, samples) == {}
+    assert len(samples) == 1 or len(alone(gate, samples_of([200]))) <= 1
 
 
 def test_the_statistics_that_stored_gates_depend_on_stay_as_they_are():
