@@ -52,13 +52,13 @@ def fit_gate(samples: Samples, owners: np.ndarray, parts: int) -> QualityGate:
     folds = np.unique(owners, return_inverse=True)[1] % _FOLDS
     # Even one flawed picture teaches a Gaussian to let that flaw pass. So the fit starts from the pictures
     # that are most ordinary value by value, and then takes back all that pass.
-    good = np.ones(len(owners), bool)
+    good: np.ndarray = np.ones(len(owners), bool)
     if len(owners) >= _FEW_PICTURES:
         oddity = _oddity(statistics, shifts.mean(axis=0))
         good = oddity <= np.quantile(oddity, _ORDINARY)
         for _ in range(2):
             measured = held_out(good)
-            good = (measured <= _limits(measured, fitted(good))).all(axis=1)
+            good = np.all(measured <= _limits(measured, fitted(good)), axis=1)
     gate = fitted(good)
     return gate._replace(limits=_limits(held_out(good)[good], gate))
 

@@ -94,7 +94,7 @@ def test_enrolment_and_revocation_need_no_new_export(fdfnet, other_knuckles, exp
     image = other_knuckles / "knuckle-100" / "1.png"
     with serving(exports["fdfnet"]) as url:
         remote = revoca.load(fdfnet.path, server=url)
-        remote.enroll("new", image)
+        remote.enroll("new", image, allow_duplicate=True)
         assert remote.identify(image).subject == "new"
         fdfnet.revoke("new")
         assert remote.identify(image).subject != "new"
