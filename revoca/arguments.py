@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 
 from revoca import __version__
 from revoca.schemes import DETECTOR, SCHEMES
-from revoca_core.names import may_be_picture, quoted
+from revoca_core.files import spells_picture
+from revoca_core.names import quoted
 
 
 class _Parser(argparse.ArgumentParser):
@@ -39,13 +40,15 @@ def parser() -> argparse.ArgumentParser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
+        sub.register("type", None, _text)  # for every argument that states no type
         if on_run:
-            sub.add_argument("run", metavar="RUN", type=_run, help="a folder that `revoca train` wrote")
+            sub.add_argument("run", metavar="RUN", help="a folder that `revoca train` wrote")
         return sub.add_argument
 
-    subject: dict[str, Any] = {"metavar": "SUBJECT", "help": "the subject's name"}
+    subject: dict[str, Any] = {"metavar": "SUBJECT", "type": str, "help": "the subject's name"}
     images: dict[str, Any] = {
         "metavar": "IMAGE",
+        "type": str,
         "nargs": "+",
         "help": "an image file, a pipe, or - for standard input",
     }
@@ -151,14 +154,14 @@ def lengths(text: str) -> list[int]:
     return [int(item) for item in text.split(",")]
 
 
-def _run(text: str) -> str:
-    if may_be_picture(text) and not os.path.lexists(text):
-        raise argparse.ArgumentTypeError(f"expected a run's folder, got {quoted(text)}")
+def _text(text: str) -> str:
+    if spells_picture(text):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} looks like a picture, and none belongs here")
     return text
 
 
 def _field(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
+    name, equals, value = _text(text).partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
     return name.strip(), value

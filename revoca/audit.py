@@ -16,7 +16,7 @@ from revoca.report.html import percent, write_page
 from revoca.roster import Roster
 from revoca.run import Run, usable_calibration
 from revoca.strangers import Strangers
-from revoca_core.files import Place
+from revoca_core.files import Place, path_of
 from revoca_core.linkability import agreement, d_sys
 from revoca_core.scheme import Protector
 from revoca_core.thresholds import Calibration
@@ -57,6 +57,7 @@ class Audit:
 
 
 def audit(run: Run, strangers: Place | None, out: Place | None, data: Place | None) -> Audit:
+    folder = path_of(out) if out else run.path / "report"
     found = trial(run, data)
     unseen = found.strangers(strangers).familiar_to(found.loaded.system.likeness) if strangers else None
     with run.store.reading() as contents:
@@ -74,7 +75,6 @@ def audit(run: Run, strangers: Place | None, out: Place | None, data: Place | No
         _revocability(found, calibration),
         _irreversibility(found, unseen),
     ]
-    folder = Path(out) if out else run.path / "report"
     folder.mkdir(parents=True, exist_ok=True)
     values = {"name": run.path.name, "enrolled": len(roster.subjects), "scheme": system.design.scheme.title}
     result = Audit(write_page(folder / "audit.html", findings=findings, **values), findings)

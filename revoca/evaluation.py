@@ -13,7 +13,7 @@ from revoca.measuring import DetectorResult, SchemeResult, measure_detector, mea
 from revoca.run import Run, load
 from revoca.schemes import DETECTOR
 from revoca_core.errors import RevocaError
-from revoca_core.files import Place, write_whole
+from revoca_core.files import Place, path_of, write_whole
 from revoca_core.store import KeyFile
 
 _IN_FORCE = "  verify, from {threshold:.3f}: {frr:.3%} false rejects, {far:.3%} false accepts"
@@ -58,10 +58,11 @@ def evaluate(
     from revoca.report.page import write_report
     from revoca.report.score_files import write_scores
 
+    chosen = path_of(out) if out else None
     opened = [run if isinstance(run, Run) else load(run, key_file=key_file) for run in runs]
     if not opened:
         raise RevocaError("no run was given; name one or more")
-    sources = [data] if isinstance(data, str | os.PathLike) else list(data or ())
+    sources = [data] if isinstance(data, str | bytes | os.PathLike) else list(data or ())
     results: dict[str, SchemeResult | DetectorResult] = {}
     for run in opened:
         name = (
@@ -81,7 +82,7 @@ def evaluate(
             results[name] = measure_scheme(run, sources[0] if sources else None, strangers, bits)
 
     first, several = opened[0].path, len(results) > 1
-    folder = Path(out) if out else first.with_name("comparison") if several else first / "report"
+    folder = chosen or (first.with_name("comparison") if several else first / "report")
     folder.mkdir(parents=True, exist_ok=True)
     each = {name: result.metrics for name, result in results.items()}
     metrics = {"runs": each} if several else next(iter(each.values()))

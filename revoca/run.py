@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -16,10 +15,10 @@ from revoca.schemes import DETECTOR, scheme_named, with_templates
 from revoca.system import System
 from revoca_core import forks
 from revoca_core.errors import RevocaError
-from revoca_core.files import Place
+from revoca_core.files import Place, path_of
 from revoca_core.image_sources import Source
 from revoca_core.images import read_image
-from revoca_core.names import may_be_picture, quoted, subject_name
+from revoca_core.names import subject_name
 from revoca_core.quiet import start_tensorflow
 from revoca_core.samples import Layout
 from revoca_core.store import Contents, KeyFile, Store
@@ -41,8 +40,6 @@ def load(run: Place, *, key_file: KeyFile = None, server: str | None = None, tim
 
     With `server`, TF Serving at that URL does the encoding, and must answer within `timeout` seconds.
     """
-    if isinstance(run, str) and may_be_picture(run) and not os.path.lexists(run):
-        raise RevocaError(f"{quoted(run)}: not a run; name a folder that training wrote")
     store = Store(run, key_file)
     if server is None:
         return Run(store, None)
@@ -173,7 +170,7 @@ class Run:
         start_tensorflow()
         from revoca.export import export
 
-        return export(self, Path(out))
+        return export(self, path_of(out))
 
     def rekey(self, key_file: Place) -> str:
         """Puts the run under the master key in `key_file`, made if need be, and returns that key's name."""

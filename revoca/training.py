@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from revoca.job import Job
@@ -13,7 +12,7 @@ from revoca.scheme_training import train_scheme
 from revoca.schemes import DETECTOR, scheme_named
 from revoca_core import devices
 from revoca_core.errors import RevocaError
-from revoca_core.files import Place
+from revoca_core.files import Place, path_of
 from revoca_core.recipe import Recipe
 from revoca_core.store import KeyFile
 
@@ -39,9 +38,9 @@ def train(
     `recipe` is a name or a recipe, and further keywords replace its fields. The other arguments are the
     flags of `revoca train`. Returns the run, or None on a worker that is not the chief.
     """
-    sources = [data] if isinstance(data, str | os.PathLike) else list(data)
+    sources = [data] if isinstance(data, str | bytes | os.PathLike) else list(data)
     name = recipe if isinstance(recipe, str) else "custom"
-    job = Job(Path(out).absolute(), scheme, name, seed, repeatable, resume, key_file)
+    job = Job(path_of(out).absolute(), scheme, name, seed, repeatable, resume, key_file)
     if scheme == DETECTOR:
         from revoca.detector_training import train_detector
         from roi_detector.recipe import RECIPES

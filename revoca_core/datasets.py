@@ -13,7 +13,7 @@ from pathlib import Path
 from natsort import natsort_keygen
 
 from revoca_core.errors import RevocaError
-from revoca_core.files import Place
+from revoca_core.files import Place, path_of
 from revoca_core.flat_names import first_word, flat_subjects, is_visit
 from revoca_core.images import is_image
 from revoca_core.names import subject_name
@@ -74,7 +74,7 @@ class Dataset:
 
 def scan(folder: Place) -> Dataset:
     """Reads DIR/SUBJECT/..., a flat DIR/SUBJECT_SAMPLE.ext, or either under DIR/major, minor and nail."""
-    root = Path(folder).absolute()
+    root = path_of(folder).absolute()
     if not root.is_dir():
         raise RevocaError(f"{folder}: not a folder; name the folder that holds the subjects")
     skipped: Counter[str] = Counter()

@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
-from pathlib import Path
 from typing import Any
 
 from revoca_core import vault
 from revoca_core.errors import RevocaError, TamperedError
-from revoca_core.files import Place
+from revoca_core.files import Place, path_of
 from revoca_core.names import may_be_picture, subject_name
 from revoca_core.vault_connection import NoRoomError
 
@@ -22,7 +21,7 @@ class RunFolder:
     """`header` is the content of run.json. It is authenticated only once the key has opened the run."""
 
     def __init__(self, path: Place) -> None:
-        self.path = Path(path).absolute()
+        self.path = path_of(path).absolute()
         file = self.path / HEADER
         if not file.is_file():
             raise RevocaError(f"{path}: not a run, for it has no {HEADER}; name a folder that training wrote")

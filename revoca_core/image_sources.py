@@ -21,8 +21,8 @@ MAX_STREAM_BYTES = 256_000_000
 _DATA_URL = re.compile(r"\s*data:([\w.+-]+/[\w.+-]+)?(;[^,]*)?,", re.IGNORECASE)
 # Even where a real file is behind such a path, the next process finds another one there.
 _DESCRIPTOR = re.compile(r"/dev/stdin$|/dev/fd/|/proc/[^/]+/fd/")
-# One line of wrapped base64, as a shell splits it, or raw bytes that were taken for text.
-_PIECE_OF_PICTURE = re.compile(r"^[A-Za-z0-9+/=]{60,}$|[\x00-\x08]|\\x[0-9a-f]{2}.*\\x00")
+# One line of wrapped base64, as a shell splits it.
+_PIECE_OF_PICTURE = re.compile(r"^[A-Za-z0-9+/=]{60,}$")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from revoca_core.errors import RevocaError, TamperedError
-from revoca_core.files import Place, require_outside, write_new
+from revoca_core.files import Place, path_of, require_outside, write_new
 
 log = logging.getLogger("revoca")
 
@@ -57,7 +57,7 @@ class Secret:
 def key_path(given: Place | None = None) -> Path:
     """Where the master key lies: `given`, else REVOCA_KEY_FILE, else the user's configuration folder."""
     if chosen := given or os.environ.get("REVOCA_KEY_FILE"):
-        return Path(chosen).expanduser()
+        return path_of(chosen).expanduser()
     from platformdirs import user_config_path
 
     return user_config_path("revoca") / "master.key"

@@ -9,13 +9,14 @@ from revoca_core.errors import RevocaError
 
 # A data URL, the start of a PNG in base64, or more base64 than any name or hash has.
 _ENCODED_PICTURE = re.compile(r"data:image/|;base64,|iVBORw0KGgo|[\w+/=%-]{256}", re.ASCII | re.IGNORECASE)
+_BYTES_AS_TEXT = re.compile(r"[\x00-\x08]|\\x[0-9a-f]{2}.*\\x00")
 _LONGEST_NAME = 1024
 _LONGEST_QUOTE = 60
 
 
 def may_be_picture(text: str) -> bool:
     """Whether the text may be an encoded picture, which no message may repeat."""
-    return len(text) > _LONGEST_NAME or bool(_ENCODED_PICTURE.search(text))
+    return len(text) > _LONGEST_NAME or bool(_ENCODED_PICTURE.search(text) or _BYTES_AS_TEXT.search(text))
 
 
 def quoted(value: object) -> str:

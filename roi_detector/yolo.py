@@ -14,6 +14,7 @@ from PIL import Image
 
 from revoca_core.datasets import images_below
 from revoca_core.errors import RevocaError
+from revoca_core.files import Place, path_of
 from revoca_core.images import is_image
 from revoca_core.samples import PARTS
 from roi_detector.boxes import Boxes
@@ -78,9 +79,9 @@ class YoloSet:
         return f"{self.path}: {len(self.train)} photos to train on ({boxes}{bare}), {held}{unused}"
 
 
-def read_yolo(yaml_path: str | os.PathLike[str]) -> YoloSet:
+def read_yolo(yaml_path: Place) -> YoloSet:
     """The set that a data.yaml, or a folder that holds one, describes. Images are not opened."""
-    path = Path(yaml_path)
+    path = path_of(yaml_path)
     path = path / "data.yaml" if path.is_dir() else path
     try:
         config = yaml.load(read_text(path), _Loader)

@@ -205,6 +205,16 @@ def test_no_error_repeats_a_picture(run, knuckle):
         "as the newcomer": lambda picture: run.enroll(picture, knuckle),
         "to revoke": run.revoke,
         "as an image": lambda picture: run.identify_each([picture, "gone.png"]),
+        "as the run": revoca.load,
+        "as the key": lambda picture: revoca.load(run.path, key_file=picture),
+        "as the new key": run.rekey,
+        "as strangers": lambda picture: run.calibrate(strangers=picture),
+        "as the data": lambda picture: revoca.evaluate(run, data=picture),
+        "as the detector's data": lambda picture: revoca.train("roi", picture, "new"),
+        "as the new run": lambda picture: revoca.train("fdfnet", knuckle.parents[1], picture),
+        "as the report's folder": lambda picture: revoca.evaluate(run, out=picture),
+        "as the audit's folder": lambda picture: run.audit(out=picture),
+        "as the export's folder": run.export,
         "as a part": lambda picture: run.identify({picture if isinstance(picture, str) else 0: knuckle}),
     }
     for name, picture in spellings(knuckle).items():
@@ -213,8 +223,6 @@ def test_no_error_repeats_a_picture(run, knuckle):
                 call(picture)
             assert len(str(raised.value)) < 300, (name, role)
             assert len("".join(traceback.format_exception(raised.value))) < 4000, (name, role)
-    with pytest.raises(RevocaError, match=r"^<text of \d+ characters>: not a run"):
-        revoca.load(data_url(knuckle))
 
 
 def test_no_command_repeats_a_picture(run, knuckle, refused):
@@ -226,6 +234,13 @@ def test_no_command_repeats_a_picture(run, knuckle, refused):
         ("list", run.path, *lines),
         ("list", run.path, url),
         (url,),
+        *(("evaluate", run.path, flag, url) for flag in ("--out", "--data", "--strangers", "--bits")),
+        *(("detect", run.path, knuckle, flag, url) for flag in ("--draw", "--crops", "--subject")),
+        *(
+            ("train", "dse", "--data", knuckle.parents[1], "--out", "new", flag, url)
+            for flag in ("--recipe", "--shots", "--set", "--detector")
+        ),
+        ("demo", "--out", url),
     ):
         message = refused(*words)
         assert not any(line[:40] in message for line in lines[:-1])
@@ -238,3 +253,4 @@ def test_long_names_and_paths_are_still_shown(run, knuckle, tmp_path):
     (deep := tmp_path.joinpath(*["d" * 100] * 3)).mkdir(parents=True)
     (deep / "a.png").symlink_to(knuckle)
     assert run.identify(deep / "a.png").image == str(deep / "a.png")
+    assert revoca.evaluate(run, out=deep / "new" / "report").report.is_relative_to(deep)
