@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -20,7 +19,7 @@ MIXED = "mixed"
 DUPLICATE = "duplicate"
 
 _MOST_NAMED = 20
-_TOKENS = 4  # whose scores are averaged, so that the same pictures get the same answer
+_TOKENS = 4  # whose scores are averaged
 _MOST_SEARCHES = 32  # of more pictures, an even share stands for all
 
 
@@ -55,7 +54,8 @@ def refuse_mixed(
     disagree if at any step those outside score too low on average. `level` gives that score, from how many
     times the group outnumbers them. The odd ones follow the widest gap.
     """
-    tokens, protector = [os.urandom(32) for _ in range(_TOKENS)], system.protector
+    # With fresh tokens, a mixture near the level would get in by being tried again.
+    tokens, protector = system.trial_tokens(_TOKENS), system.protector
 
     def scores_against(members: Sequence[int], probes: Sequence[int]) -> np.ndarray:
         templates = [protector.enrol(vectors[members], token) for token in tokens]

@@ -101,9 +101,13 @@ class System:
         enrolled = self.enrolment_vectors(samples, owners, len(tokens))
         return [self.protector.enrol(vectors, token) for vectors, token in zip(enrolled, tokens, strict=True)]
 
+    def trial_tokens(self, count: int) -> list[bytes]:
+        """Tokens for measuring and never for storing. They are the same at every call."""
+        return [self.design.run_token + b"%d" % number for number in range(count)]
+
     def trial_gallery(self, samples: Samples, owners: np.ndarray) -> Gallery:
-        """A template of each owner, for measuring and never for storing."""
-        tokens = [self.design.run_token + b"%d" % person for person in range(owners.max() + 1)]
+        """A template of each owner, under `trial_tokens`."""
+        tokens = self.trial_tokens(owners.max() + 1)
         return self.protector.gallery(self.templates(samples, owners, tokens), tokens)
 
     def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:

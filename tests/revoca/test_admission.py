@@ -79,6 +79,20 @@ def test_honest_enrolments_pass_and_mixed_and_repeated_ones_do_not(pinned):
     assert honest.count(None) >= 30 and mixed.count("mixed") >= 33 and again.count("duplicate") >= 26
 
 
+def test_trying_again_gets_no_mixture_in(pinned):
+    """The second picture fades into a stranger's, so that some of the pairs lie close to the level."""
+    run = revoca.load(pinned / "fast")
+    run.calibrate()
+    answers = []
+    for subject in range(100, 104):
+        (first, second), (stranger,) = knuckle(subject, 1, 2), knuckle(subject + 50, 1)
+        for share in np.linspace(0, 1, 21):
+            photos = [first, np.uint8((1 - share) * second + share * stranger)]
+            answers.append({reason(run, "new", photos, allow_duplicate=True) for _ in range(3)})
+    assert {None} in answers and {"mixed"} in answers
+    assert all(len(given) == 1 for given in answers)
+
+
 def test_an_enrolment_has_a_limit_on_its_pictures(pinned):
     with pytest.raises(revoca.RevocaError, match="501 images of one subject; give at most 500"):
         revoca.load(pinned / "fast").enroll("new", [b""] * 501)
