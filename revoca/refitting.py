@@ -18,7 +18,7 @@ from revoca.locking import exclusive
 from revoca.lockouts import locked_out
 from revoca.picture_forms import Picture, name_of
 from revoca.reader import Reader
-from revoca.run import Run, calibration_in
+from revoca.run import Run, calibration_in, usable_calibration
 from revoca.screening import screen, without_good_pictures
 from revoca.sources import learnt_from, recall, remember
 from revoca.strangers import Strangers
@@ -53,7 +53,7 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool, al
             contents.vault.admit(subject, replace)
             loaded, before, old = run.loaded(contents), contents.rows(), calibration_in(contents)
             folder, calibrated_on = contents.state["strangers"], json.loads(contents.file("strangers"))
-            roster = run.roster(contents, without=subject)
+            roster, in_force = run.roster(contents, without=subject), usable_calibration(contents)
         guard = guard_of(store, loaded, improve=True)
         vectors = loaded.system.encoder(read_good_pictures(loaded, guard.gate, pictures))
         new = Row(subject, b"", b"", remember([Sample(subject, str(path), {WHOLE: path}) for path in paths]))
@@ -64,10 +64,9 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool, al
                 f"these images enrol {min(twins)!r} already, and a face has one code; revoke that name",
                 DUPLICATE,
             )
-        decides = old is not None and old.supports(old.far)
-        if old and decides and not allow_duplicate:
+        if in_force and not allow_duplicate:
             # These scores have a ceiling, so the threshold never goes past the highest impostor's.
-            threshold = old.level(old.search_rate / max(len(kept), 1))
+            threshold = in_force.level(in_force.search_rate / max(len(kept), 1))
             refuse_duplicate(roster, vectors, threshold)
         rows = [row._replace(nonce=store.nonce(row.subject)) for row in (*kept, new)]
         design, tokens = loaded.system.design, [store.token(row.nonce) for row in rows]
@@ -80,8 +79,8 @@ def refit(run: Run, subject: str, pictures: Sequence[Picture], replace: bool, al
             )
         data = data.only(good)
         strangers = _same_strangers(folder, calibrated_on, loaded.reader, rows) if folder else None
-        if kept and old and decides:  # a run that decides must not turn into one that cannot
-            require_support(*foresee(design, data.owners, strangers), old.far)
+        if kept and in_force:  # a run that decides must not turn into one that cannot
+            require_support(*foresee(design, data.owners, strangers), in_force.far)
 
         log.warning("Enrolling %r retrains the network on %d subjects, with fresh codes.", subject, len(rows))
         trainer = installing.local_trainer(data.seed)

@@ -213,10 +213,8 @@ class Run:
         """The model that `contents` has in force, read again only if it has changed."""
         loaded = self._loaded
         if loaded is None or loaded.fingerprint != contents.fingerprint:
-            scheme, fields = (
-                scheme_named(with_templates(self.store.folder).kind),
-                self.store.settings["fields"],
-            )
+            scheme = scheme_named(with_templates(self.store.folder).kind)
+            fields = self.store.settings["fields"]
             recipe = scheme.recipes["fast"].as_of(fields).updated(fields)
             layout = Layout(contents.state["layout"]["fingers"], tuple(contents.state["layout"]["parts"]))
             system = System.load(contents.file("model"), scheme, recipe, layout, self.store.token(b"", "run"))
