@@ -2,15 +2,15 @@
 
 DATA holds polyu_fkp. FDFNet trains on half of its people, and the fingers of the other half enrol from
 their first visit and make claims with their second. `plain` is the same run without flawed views in its
-training, which is the network of format 1. With --validation both halves come from the first, and so show
-the fingers on which the settings were chosen.
+training, which is the network of format 1. With `--people validation` both halves come from the first,
+and so show the fingers on which the settings were chosen. With `--people untouched` the second half trains,
+and the first quarter enrols, whose claims had no say in any check.
 """
 
 from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 from fdfnet import people
@@ -22,6 +22,11 @@ from revoca_core.datasets import scan
 from revoca_core.images import read_image
 
 VISIT = 6
+PEOPLE = {  # the run's name, the share of the people who train, and the share who enrol
+    "half": ("fkp-half", (0, 0.5), (0.5, 1)),
+    "validation": ("fkp-quarter", (0, 0.25), (0.25, 0.5)),
+    "untouched": ("fkp-second-half", (0.5, 1), (0, 0.25)),
+}
 Photos = Sequence[Sequence[np.ndarray]]  # by finger
 
 
@@ -112,26 +117,24 @@ def main() -> None:
     parser = flags(__doc__)
     parser.add_argument("--only", nargs="+", choices=["default", "plain"], default=["default", "plain"])
     parser.add_argument("--flaws", nargs="+", metavar="NAME", help="only these rows of the second table")
-    parser.add_argument("--validation", action="store_true")
+    parser.add_argument("--people", choices=PEOPLE, default="half")
     given = parser.parse_args()
-    data, work, end = given.data.absolute(), given.work.absolute(), 0.5 if given.validation else 1
-    photos = [
-        np.asarray(read_image(*s.files.values())) for s in scan(people(data, work, end / 2, end)).samples
-    ]
+    data, work = given.data.absolute(), given.work.absolute()
+    name, training, enrolling = PEOPLE[given.people]
+    photos = [np.asarray(read_image(*s.files.values())) for s in scan(people(data, work, *enrolling)).samples]
     first, second = (
         [photos[n : n + VISIT] for n in range(start, len(photos), 2 * VISIT)] for start in (0, VISIT)
     )
     for kind in given.only:
-        source: Path = work / ("fkp-quarter" if given.validation else "fkp-half")
-        source, options = (
-            (source, ()) if kind == "default" else (Path(f"{source}-plain"), ("--set", "flawed=0"))
-        )
-        trained(source, "fdfnet", "--data", people(data, work, 0, end / 2), *options)
+        source, options = work / name, ()
+        if kind == "plain":
+            source, options = work / f"{name}-plain", ("--set", "flawed=0")
+        trained(source, "fdfnet", "--data", people(data, work, *training), *options)
         shutil.rmtree(work / "fkp-enrolment", ignore_errors=True)
         run = revoca.load(shutil.copytree(source, work / "fkp-enrolment"))
         table([f"{kind}, {len(first)} fingers", "Result"], honest_and_not(run, first, second))
         header = ["Flaw", "Accepted with no gate", "Enrol from 6", "Accepted", "Enrol from 1", "Accepted"]
-        names = given.flaws or ["None", *KNOWN, *UNSHOWN, *([] if given.validation else UNTRIED)]
+        names = given.flaws or ["None", *KNOWN, *UNSHOWN, *([] if given.people == "validation" else UNTRIED)]
         table(header, flawed(run, first, second, names))
 
 
