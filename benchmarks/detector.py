@@ -17,15 +17,15 @@ import numpy as np
 from PIL import Image
 
 import revoca
-from revoca_core.images import is_image, read_image
-from revoca_core.samples import PARTS
-from revoca_core.training import Trainer
+from revoca_core.data.samples import PARTS
+from revoca_core.images.reading import is_image, read_image
+from revoca_core.nn.trainer import Trainer
 from roi_detector.detector import Detector
 from roi_detector.fingers import PLACES, group_fingers
-from roi_detector.fit import fit_detector
 from roi_detector.precision import evaluate_detector
 from roi_detector.recipe import RECIPES
-from roi_detector.yolo import read_yolo
+from roi_detector.training.fit import fit_detector
+from roi_detector.yolo.sets import read_yolo
 
 # Each view, and the matrix that takes an offset from its centre back to the upright photo.
 VIEWS = {

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from harness import flags, spent, subset, table, trained
 
-import revoca
-from revoca.measuring import SchemeResult, measure_scheme
+from revoca.api.run import opened
+from revoca.evaluation.scoring import SchemeResult, measure_scheme
 from revoca.report import plots
-from revoca_core.datasets import scan
-from revoca_core.metrics import Scores
+from revoca_core.data.datasets import scan
+from revoca_core.metrics.scores import Scores
 
 FIRST_FIGURE = {"pie32": 2, "yaleb": 6}
 SCENARIOS = ("scenario1", "scenario2")
@@ -80,7 +80,7 @@ def main() -> None:
             for seed in given.seeds:
                 run = work / f"{name}-{label}-{bits}-{seed}"
                 cost = trained(run, "dse", "--data", data / name, "--bits", bits, "--seed", seed, *recipe)
-                result = measure_scheme(revoca.load(run), None, None, ())
+                result = measure_scheme(opened(run), None, None, ())
                 shown.setdefault(bits, result)
                 for probes, without in left_out.items():
                     values[probes].append(figures_of(result, without))
@@ -94,7 +94,7 @@ def main() -> None:
         known, others = pie_twenty(data, work)
         run = work / f"pie-20-{label}"
         trained(run, "dse", "--data", known, *recipe)
-        result = measure_scheme(revoca.load(run), None, others, ())
+        result = measure_scheme(opened(run), None, others, ())
         for scenario in SCENARIOS:
             plots.distribution_plot(result.groups(scenario)).savefig(figures / f"figure-10-{scenario}.pdf")
     print(f"\nFigures: {figures}")

@@ -18,8 +18,9 @@ from harness import flags, table, trained
 from photo_flaws import KNOWN, UNSHOWN, UNTRIED
 
 import revoca
-from revoca_core.datasets import scan
-from revoca_core.images import read_image
+from revoca.api.run import opened
+from revoca_core.data.datasets import scan
+from revoca_core.images.reading import read_image
 
 VISIT = 6
 PEOPLE = {  # the run's name, the share of the people who train, and the share who enrol
@@ -43,14 +44,14 @@ def claims(run: revoca.Run, probes: Photos, unchecked: Photos | None = None) -> 
 
     With `unchecked`, the templates are made from those photos with no check but the texture test.
     """
-    with run.store.reading() as contents:
-        loaded, gallery = run.loaded(contents), run.roster(contents)
-        threshold = revoca.run.calibration_in(contents).for_claims()
+    with opened(run).reading() as contents:
+        loaded, gallery = opened(run).pipeline(contents), opened(run).roster(contents)
+        threshold = revoca.api.run.calibration_in(contents).for_claims()
     system, fingers = loaded.system, np.array([int(n) if n.isdecimal() else -1 for n in gallery.subjects])
     if unchecked is not None:
         read = [loaded.reader.read(photos) for photos in unchecked]
         fingers = np.flatnonzero([system.likeness.familiar(samples).all() for samples in read])
-        tokens = [run.store.token(b"%d" % finger) for finger in fingers]
+        tokens = [opened(run).token(b"%d" % finger) for finger in fingers]
         templates = [
             system.protector.enrol(system.encoder(read[f]), t) for f, t in zip(fingers, tokens, strict=True)
         ]

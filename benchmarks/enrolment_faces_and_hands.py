@@ -17,10 +17,11 @@ from photo_flaws import blur, motion, negative, upside_down
 from PIL import Image
 
 import revoca
-from revoca.admission import refuse_duplicate
-from revoca.guard import guard_of
-from revoca_core.datasets import Sample, scan
-from revoca_core.images import read_image
+from revoca.admission.checks import refuse_duplicate
+from revoca.admission.guard import guard_of
+from revoca.api.run import opened
+from revoca_core.data.datasets import Sample, scan
+from revoca_core.images.reading import read_image
 
 FACE_FLAWS = {"Blur of 1.5 pixels": blur(1.5), "Motion of 7 pixels": motion(7, 1), "Negative": negative}
 FACE_FLAWS |= {"Upside down": upside_down}
@@ -61,10 +62,16 @@ def faces(data: Path, work: Path) -> None:
     ):  # that flag turns the gate off
         trained(work / name, "dse", "--data", team, "--shots", "all", "--strangers", volunteers, *options)
         run = revoca.load(work / name)
-        with run.store.reading() as contents:
-            runs.append((run.loaded(contents), run.roster(contents), revoca.run.calibration_in(contents)))
+        with opened(run).reading() as contents:
+            runs.append(
+                (
+                    opened(run).pipeline(contents),
+                    opened(run).roster(contents),
+                    revoca.api.run.calibration_in(contents),
+                )
+            )
     loaded, roster, calibration = runs[1]
-    gate = guard_of(run.store, loaded).gate
+    gate = guard_of(opened(run), loaded).gate
 
     def rows() -> Iterator[list[str]]:
         for name, flaw in {"None": np.asarray, **FACE_FLAWS}.items():
@@ -104,8 +111,8 @@ def hands(data: Path, work: Path, detector: Path) -> None:
     trained(work / "hands-gated", "fdfnet", "--data", team, "--detector", detector)
     shutil.rmtree(work / "hands-enrolment", ignore_errors=True)
     run = revoca.load(shutil.copytree(work / "hands-gated", work / "hands-enrolment"))
-    with run.store.reading() as contents:
-        loaded = run.loaded(contents)
+    with opened(run).reading() as contents:
+        loaded = opened(run).pipeline(contents)
     photos, owners = [pixels(s, "RGB") for group in groups[10:] for s in group], np.arange(50) // 10
 
     def rows() -> Iterator[list[str]]:

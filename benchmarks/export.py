@@ -14,8 +14,9 @@ import numpy as np
 from harness import flags, table
 
 import revoca
-from revoca.protocol import trial
-from revoca_core.quiet import start_tensorflow
+from revoca.api.run import opened
+from revoca.evaluation.trial import trial
+from revoca_core.nn.startup import start_tensorflow
 
 PROBES = 200
 
@@ -25,7 +26,7 @@ def compare(path: Path) -> Iterator[list[object]]:
     import tensorflow as tf
 
     run = revoca.load(path)
-    found = trial(run)
+    found = trial(opened(run))
     with tempfile.TemporaryDirectory() as folder:
         served = tf.saved_model.load(str(run.export(folder)[0]))
     system, same, gaps, accepts, digests = found.loaded.system, 0, [], 0, []
@@ -42,9 +43,9 @@ def compare(path: Path) -> Iterator[list[object]]:
         for subject in (
             found.subjects[(found.owners[index] + step) % len(found.subjects)] for step in (0, 1)
         ):
-            with run.store.reading() as contents:
+            with opened(run).reading() as contents:
                 row = contents.row(subject)
-            gallery = system.protector.gallery([row.template], [run.store.token(row.nonce)])
+            gallery = system.protector.gallery([row.template], [opened(run).token(row.nonce)])
             score, local = gallery.score_remotely(ask, np.ones(1, bool))[0, 0], run.verify(subject, image)
             same, accepts = same + ((score >= local.threshold) == local.accepted), accepts + local.accepted
             gaps.append(abs(score - local.score))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import conditions, flags, spent, subset, table, trained
 
-from revoca_core.datasets import scan
+from revoca_core.data.datasets import scan
 
 LENGTHS = (32, 64, 128)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import revoca
-from revoca_core.datasets import Sample
+from revoca_core.data.datasets import Sample
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -20,15 +20,16 @@ from harness import flags, subset, table, trained
 from PIL import Image
 
 import revoca
-from revoca.protocol import trial
-from revoca_core.datasets import Sample, scan
-from revoca_core.images import read_image, resize
+from revoca.api.run import opened
+from revoca.evaluation.trial import trial
+from revoca_core.data.datasets import Sample, scan
+from revoca_core.images.reading import read_image, resize
 
 
 def accepted(run: revoca.Run, samples: Sequence[Sample]) -> tuple[list[str], np.ndarray]:
     """Whether `verify` accepts each sample as each subject. A sample is encoded once for all its claims."""
-    with run.store.reading() as contents:
-        loaded, roster = run.loaded(contents), run.roster(contents)
+    with opened(run).reading() as contents:
+        loaded, roster = opened(run).pipeline(contents), opened(run).roster(contents)
     subjects, scores = roster.subjects, loaded.scores(loaded.reader.read([s.files for s in samples]), roster)
     decision = run.verify(subjects[0], samples[0].files)
     assert abs(decision.score - scores[0, 0]) < 1e-6
@@ -56,7 +57,8 @@ def faces(data: Path, work: Path) -> Iterator[list[str]]:
     run = revoca.load(work / "pie-door")
     tuned_on = validation_photos(data)
     genuine, strangers = (
-        [s for s in some if s.key not in tuned_on] for some in (trial(run).probes, scan(others).samples)
+        [s for s in some if s.key not in tuned_on]
+        for some in (trial(opened(run)).probes, scan(others).samples)
     )
     yield row("DSE, 20 of pie32", run, genuine, strangers)
 

@@ -13,11 +13,12 @@ import numpy as np
 from speed_timing import Runs, row, seconds
 
 import revoca
-from revoca.protocol import trial
-from revoca.schemes import scheme_named
-from revoca_core.images import read_image
-from revoca_core.quiet import start_tensorflow
-from revoca_core.scheme import TrainingSet
+from revoca.api.run import opened
+from revoca.evaluation.trial import trial
+from revoca.pipeline.schemes import scheme_named
+from revoca_core.data.training_set import TrainingSet
+from revoca_core.images.reading import read_image
+from revoca_core.nn.startup import start_tensorflow
 
 TORCHVISION = """
 import statistics, time, torch, torchvision
@@ -37,9 +38,9 @@ print(statistics.median(times[1:]))
 def probes(path: Path, count: int):
     """The run's system, its gallery, and some of its probes."""
     run = revoca.load(path)
-    found = trial(run)
-    with run.store.reading() as contents:
-        (gallery,) = run.roster(contents).blocks.values()
+    found = trial(opened(run))
+    with opened(run).reading() as contents:
+        (gallery,) = opened(run).roster(contents).blocks.values()
     chosen = found.probes[:: len(found.probes) // count][:count]
     return found.loaded.system, gallery, found.loaded.reader.read([probe.files for probe in chosen])
 
@@ -57,7 +58,7 @@ def dse(runs: Runs) -> Iterator[str]:
     paper, gallery, samples = probes(runs.dse_paper, 48)
     _, prepare, every_crop = paper.model().layers
     from dse_tf.crops import Crops
-    from dse_tf.protector import digests
+    from dse_tf.hashing.codes import digests
 
     def plain(batch: int, faces=samples) -> list[bytes]:
         crops = Crops(56)(prepare(faces.pixels[:, 0, ..., None].astype(np.float32)))
@@ -129,12 +130,12 @@ def detector(runs: Runs) -> Iterator[str]:
 
 def training(runs: Runs) -> Iterator[str]:
     start_tensorflow()
-    from revoca_core.training import Task, Trainer
-    from roi_detector.examples import Batches
-    from roi_detector.fit import example_of
-    from roi_detector.network import FasterRCNN
+    from revoca_core.nn.trainer import Task, Trainer
+    from roi_detector.network.faster_rcnn import FasterRCNN
     from roi_detector.recipe import RECIPES
-    from roi_detector.yolo import read_yolo
+    from roi_detector.training.examples import Batches
+    from roi_detector.training.fit import example_of
+    from roi_detector.yolo.sets import read_yolo
 
     def measure(name: str, task: Task, recipe) -> str:
         trainer = Trainer()

@@ -14,17 +14,18 @@ import numpy as np
 from speed_timing import Runs, peak, row, seconds
 
 import revoca
-from fdfnet_tf.biohash import distance, projection, zero_crossing
-from revoca_core.metrics import Scores
-from revoca_core.store import Row
+from revoca.api.run import opened
+from revoca.runs.contents import Row
+from revoca_core.metrics.scores import Scores
+from revoca_core.protectors.biohash.projections import distance, projection, zero_crossing
 
 
 def filled(runs: Runs, folder: Path, subjects: int) -> revoca.Run:
     """A copy of the FDFNet run with this many random templates, each under its own token."""
     run = revoca.load(shutil.copytree(runs.fdfnet, folder))
     run.revoke(everybody=True)
-    with run.store.writing() as contents:
-        size = run.loaded(contents).system.design.recipe.bits // 8
+    with opened(run).writing() as contents:
+        size = opened(run).pipeline(contents).system.design.recipe.bits // 8
         contents.put(Row(str(n), os.urandom(16), b"\1" + os.urandom(size)) for n in range(subjects))
     return run
 
@@ -44,8 +45,8 @@ def vault(runs: Runs) -> Iterator[str]:
         }.items():
             ours, theirs = seconds(partial(work, large), partial(work, small), rounds=20)
             yield row(f"`{name}`, 100,000 enrolled", ours, "with 100 enrolled", theirs)
-        with large.store.reading() as contents:
-            loaded, roster = large.loaded(contents), large.roster(contents)
+        with opened(large).reading() as contents:
+            loaded, roster = opened(large).pipeline(contents), opened(large).roster(contents)
     vectors, bits = loaded.system.encoder(loaded.reader.read([image])), loaded.system.design.recipe.bits
 
     def in_turn() -> None:

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from revoca_core.layers import Float32Layer
+from revoca_core.nn.layers import Float32Layer
 
 
 def crop_pixels(size: tuple[int, int], crop: int) -> np.ndarray:

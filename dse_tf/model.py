@@ -7,9 +7,9 @@ import keras
 from dse_tf.crops import Crops
 from dse_tf.every_crop import EveryCrop, with_embedding
 from dse_tf.recipe import DseRecipe
-from revoca_core import front
-from revoca_core.errors import RevocaError
-from revoca_core.margin import Cosines, MarginLoss
+from revoca_core.errors import InputError
+from revoca_core.nn import inputs
+from revoca_core.nn.margin import Cosines, MarginLoss
 
 
 def training_model(recipe: DseRecipe, subjects: int) -> keras.Model:
@@ -17,21 +17,21 @@ def training_model(recipe: DseRecipe, subjects: int) -> keras.Model:
 
     With a margin loss it has a second output, "subject".
     """
-    inputs = {"pixels": front.pixels(recipe), "crop": keras.Input((), dtype="int32", name="crop")}
-    crops = Crops(recipe.crop)(front.training_view(recipe, inputs["pixels"]), inputs["crop"])
+    given = {"pixels": inputs.pixels(recipe), "crop": keras.Input((), dtype="int32", name="crop")}
+    crops = Crops(recipe.crop)(inputs.training_view(recipe, given["pixels"]), given["crop"])
     network = recipe.network(recipe)
     losses = {"code": keras.losses.BinaryCrossentropy(from_logits=True)}
     weights = {"code": 1.0}
     if recipe.margin_weight:
         if not any(layer.name == "embedding" for layer in network.layers):
-            raise RevocaError('the network has no layer named "embedding"; name one, or set margin_weight=0')
+            raise InputError('the network has no layer named "embedding"; name one, or set margin_weight=0')
         logits, embedding = with_embedding(network)(crops)
         outputs = {"code": logits, "subject": Cosines(subjects, name="cosines")(embedding)}
         losses["subject"] = MarginLoss(recipe.margin_scale, recipe.margin, recipe.nobody)
         weights["subject"] = recipe.margin_weight
     else:
         outputs = {"code": network(crops)}
-    model = keras.Model(inputs, outputs)
+    model = keras.Model(given, outputs)
     model.compile(keras.optimizers.Adam(recipe.learning_rate), losses, weights)
     return model
 
@@ -42,5 +42,5 @@ def encoder(recipe: DseRecipe, trained: keras.Model) -> keras.Model:
     (learnt,) = (a for a in trained.layers if isinstance(a, keras.Model) and a.name != "prepare")
     network.set_weights(learnt.get_weights())
     cosines = trained.get_layer("cosines") if recipe.margin_weight else None
-    pixels = front.pixels(recipe)
+    pixels = inputs.pixels(recipe)
     return keras.Model(pixels, EveryCrop(network, cosines)(trained.get_layer("prepare")(pixels)), name="dse")

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import ClassVar
 
-from revoca_core.recipe import Named
-from revoca_core.scheme import SchemeRecipe
+from revoca_core.nn.recipe import EncoderRecipe
+from revoca_core.recipe import Share, recipe_class
 
 
-@dataclass(frozen=True, kw_only=True)
-class DseRecipe(SchemeRecipe):
+@recipe_class
+class DseRecipe(EncoderRecipe):
     """`network(recipe)` builds the model from one crop to the code's logits.
 
     An epoch shows every crop of every sample once.
     """
+
+    functions: ClassVar[Mapping[str, str]] = {
+        **EncoderRecipe.functions,
+        "paper": "dse_tf.networks:paper_network",
+        "slim": "dse_tf.networks:slim_network",
+    }
+    protector: ClassVar[str] = "dse_hash"  # the network learns its codes, so there is no other
 
     crop: int = 56
     stddev: float  # of η in the stochastic layers
@@ -23,19 +31,19 @@ class DseRecipe(SchemeRecipe):
     margin: float = 0.5
     nobody: float = 0.4  # the cosine of the margin loss's class for pictures of nobody
     # Shares of the examples that `dse_tf.composites` replaces.
-    spliced: float = 0.0
-    clutter: float = 0.0
-    relit: float = 0.0
+    spliced: Share = 0.0
+    clutter: Share = 0.0
+    relit: Share = 0.0
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         self.require("bits", self.bits >= 128, "128 or more, or the code could be guessed from its hash")
         self.require("crop", 0 < self.crop <= min(self.size), "at most the image's size")
-        self.require("relit", 0 <= self.relit <= 1, "a share from 0 to 1")
-        shares = (self.spliced, self.clutter)
-        self.require(
-            "spliced", min(shares) >= 0 and sum(shares) < 1, "a share that, with clutter, stays below 1"
-        )
+        self.require("spliced", self.spliced + self.clutter < 1, "a share that, with clutter, stays below 1")
+
+    @property
+    def weighted(self) -> bool:
+        """Whether crops have a confidence."""
+        return bool(self.margin_weight)
 
     @property
     def crops(self) -> int:
@@ -46,9 +54,9 @@ class DseRecipe(SchemeRecipe):
 PAPER = DseRecipe(
     bits=256,
     size=(64, 64),
-    prepare=Named("revoca_core.front:local_contrast"),
+    prepare=DseRecipe.function("local_contrast"),
     contrast=(0.3, 2.0, 3.0),
-    network=Named("dse_tf.networks:paper_network"),
+    network=DseRecipe.function("paper"),
     filters=(32, 64),
     units=(2000, 2000),
     stddev=2**0.5,
@@ -59,7 +67,7 @@ PAPER = DseRecipe(
 
 FAST = PAPER.updated(
     {
-        "network": Named("dse_tf.networks:slim_network"),
+        "network": "slim",
         "filters": (16, 32, 64),
         "units": (256, 512),
         "stddev": 0.3,
@@ -82,3 +90,5 @@ FAST = PAPER.updated(
         "folds": 3,
     }
 )
+
+RECIPES = {"fast": FAST, "paper": PAPER}

@@ -1,37 +1,26 @@
-"""Deep Secure Encoding behind the interface of `revoca_core.scheme`. Keras is imported only when needed."""
+"""The scheme "dse". What only training needs is imported late, so that enrolment starts quickly."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from dse_tf.conditions import MEANINGS, Scenarios
-from dse_tf.leak import recovered_codes
-from dse_tf.protector import CodeProtector
-from dse_tf.recipe import FAST, PAPER, DseRecipe
-from revoca_core.errors import RevocaError
-from revoca_core.samples import Layout
-from revoca_core.scheme import Leak, TrainingSet
+from revoca_core.scheme import Scheme
 
 if TYPE_CHECKING:
     import keras
+    import numpy as np
 
-    from revoca_core.training import Task
+    from dse_tf.recipe import DseRecipe
+    from revoca_core.data.training_set import TrainingSet
+    from revoca_core.nn.trainer import Task
 
 
-class Dse:
-    name = "dse"
-    title = "Deep Secure Encoding"
-    recipes: Mapping[str, Any] = {"fast": FAST, "paper": PAPER}
-    split = "random"
-    retrains = True
-    takes_parts = False
-    meanings: Mapping[str, str] = MEANINGS
+class DseTraining:
+    def recipes(self) -> Mapping[str, DseRecipe]:
+        from dse_tf.recipe import RECIPES
 
-    def shots(self, samples: int) -> int:
-        return min(10, (samples + 1) // 2)
+        return RECIPES
 
     def task(self, recipe: DseRecipe, data: TrainingSet, share: Callable[[np.ndarray], np.ndarray]) -> Task:
         from dse_tf.task import training_task
@@ -43,40 +32,12 @@ class Dse:
 
         return encoder(recipe, trained)
 
-    def register_layers(self) -> None:
-        import dse_tf.model  # noqa: F401
 
-    def protector(self, recipe: DseRecipe, layout: Layout, length: int, run_token: bytes) -> CodeProtector:
-        return CodeProtector(recipe)
-
-    def conditions(
-        self,
-        protector: CodeProtector,
-        enrolled: Sequence[np.ndarray | None],
-        tokens: Sequence[bytes],
-        bits: Sequence[int],
-        classes: np.ndarray | None,
-    ) -> Scenarios:
-        if bits:
-            raise RevocaError(
-                "--bits: a DSE network learns codes of one length; train it again with --bits N"
-            )
-        return Scenarios(protector, tokens)
-
-    def leak(
-        self,
-        protector: CodeProtector,
-        enrolled: Sequence[np.ndarray | None],
-        tokens: Sequence[bytes],
-        encode: Callable[[np.ndarray], np.ndarray],
-        photos: np.ndarray,
-    ) -> Leak:
-        return recovered_codes(protector, tokens, encode, photos)
-
-    def serving(self, protector: CodeProtector) -> tuple[Mapping[str, Any], Callable[..., Mapping[str, Any]]]:
-        from dse_tf.serving import protection
-
-        return protection(protector)
-
-
-SCHEME = Dse()
+SCHEME = Scheme(
+    name="dse",
+    title="Deep Secure Encoding",
+    split="random",
+    shots=lambda samples: min(10, (samples + 1) // 2),
+    enrolment="retraining",
+    training=DseTraining(),
+)

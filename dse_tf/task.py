@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from dse_tf.composites import Composites
+from dse_tf.hashing.codes import code_of
 from dse_tf.model import training_model
-from dse_tf.protector import code_of
 from dse_tf.recipe import DseRecipe
-from revoca_core.scheme import TrainingSet
-from revoca_core.training import Task
+from revoca_core.data.training_set import TrainingSet
+from revoca_core.nn.trainer import Task
 
 
 def training_task(recipe: DseRecipe, data: TrainingSet, share: Callable[[np.ndarray], np.ndarray]) -> Task:

@@ -8,9 +8,11 @@ from functools import partial
 import keras
 import numpy as np
 
+from fdfnet_tf.mirroring import AddMirrorImages, JoinMirrorImages
 from fdfnet_tf.recipe import FdfnetRecipe
-from revoca_core import flaws, front
-from revoca_core.margin import Cosines, MarginLoss
+from revoca_core.nn import inputs
+from revoca_core.nn.margin import Cosines, MarginLoss
+from revoca_core.quality import flaws
 
 _WHITENING_IMAGES = 4000
 _FLAWED_IMAGES = 1000
@@ -27,10 +29,10 @@ _WHITENING_FLOOR = 0.05  # of the mean variance, so that empty axes are not rais
 
 def training_model(recipe: FdfnetRecipe, classes: int) -> keras.Model:
     """A compiled model from pixels to one value a class: logits, or cosines for the margin loss."""
-    pixels = front.pixels(recipe)
+    pixels = inputs.pixels(recipe)
     network = recipe.network(recipe, classes)
     network.name = "network"
-    features = network(front.training_view(recipe, pixels))
+    features = network(inputs.training_view(recipe, pixels))
     if recipe.loss == "margin":
         model = keras.Model(pixels, Cosines(classes)(features))
         loss = MarginLoss(recipe.margin_scale, recipe.margin)
@@ -43,11 +45,10 @@ def training_model(recipe: FdfnetRecipe, classes: int) -> keras.Model:
 
 def encoder(recipe: FdfnetRecipe, trained: keras.Model, images: np.ndarray) -> keras.Model:
     """From pixels to features, (batch, length). `images`, (n, height, width) uint8, fit the whitening."""
-    pixels, network = front.pixels(recipe), trained.get_layer("network")
+    pixels, network = inputs.pixels(recipe), trained.get_layer("network")
     prepared = trained.get_layer("prepare")(pixels)
     if recipe.mirrored_classes:  # the mirror image was learnt as another finger, so it is a second opinion
-        both = network(keras.ops.concatenate([prepared, keras.ops.flip(prepared, axis=2)], axis=0))
-        features = keras.ops.concatenate(keras.ops.split(both, 2, axis=0), axis=-1)
+        features = JoinMirrorImages()(network(AddMirrorImages()(prepared)))
     else:
         features = network(prepared)
     if recipe.whitening:

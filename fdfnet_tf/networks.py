@@ -43,7 +43,8 @@ def wide_network(recipe: FdfnetRecipe, classes: int) -> keras.Model:
     for width in widths:
         x = activate(layers.Conv2D(width, 3, 2, "same", use_bias=False)(x))
         fixed = max(width // 3, 16)  # more fixed filters cost much time and add little
-        x = activate(x + LocalBinary(fixed, recipe.sparsity, size=(3, 3), channels=width, normalise=True)(x))
+        residual = LocalBinary(fixed, recipe.sparsity, size=(3, 3), channels=width, normalise=True)(x)
+        x = activate(layers.Add()([x, residual]))
     x = activate(layers.Conv2D(last, 3, 2, "same", use_bias=False)(x))
     x = layers.Dense(recipe.units[-1], use_bias=False)(layers.Dropout(recipe.dropout)(layers.Flatten()(x)))
     # Without an offset the features are centred, as the zero crossing needs them.

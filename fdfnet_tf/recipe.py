@@ -2,61 +2,63 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import ClassVar, Literal
 
-from revoca_core.recipe import Named
-from revoca_core.samples import Layout
-from revoca_core.scheme import SchemeRecipe
+from pydantic import PositiveInt
+
+from revoca_core.data.samples import Layout
+from revoca_core.nn.recipe import EncoderRecipe
+from revoca_core.recipe import Share, ShareBelowOne, recipe_class
 
 # The paper's filter-size experiment: (height, width) of the ordinal and of the LBC filters.
 KERNELS = {"3x3": ((3, 3), (3, 3)), "mixed": ((3, 3), (3, 5)), "3x5": ((3, 5), (3, 5))}
 
 
-@dataclass(frozen=True, kw_only=True)
-class FdfnetRecipe(SchemeRecipe):
+@recipe_class
+class FdfnetRecipe(EncoderRecipe):
     """`network(recipe, classes)` builds the model from a prepared image to the features that are hashed.
 
     An epoch shows `views` augmented images of every sample.
     """
 
-    kernels: str = "3x5"
-    sparsity: float = 0.5  # the share of zeros in an LBC filter
-    views: int = 45
+    functions: ClassVar[Mapping[str, str]] = {
+        **EncoderRecipe.functions,
+        "paper": "fdfnet_tf.networks:paper_network",
+        "wide": "fdfnet_tf.networks:wide_network",
+    }
+
+    kernels: Literal["3x3", "mixed", "3x5"] = "3x5"
+    sparsity: ShareBelowOne = 0.5  # the share of zeros in an LBC filter
+    views: PositiveInt = 45
     augmentor: bool  # whether Augmentor makes the views, as in section 2.1
-    loss: str  # "softmax": the features are class logits. "margin": they are an embedding.
+    loss: Literal["softmax", "margin"]  # the features are then class logits, or an embedding
     margin_scale: float = 30.0
     margin: float = 0.3
     mirrored_classes: bool = False  # whether a mirrored finger is trained as one more finger
     # The share of views that are spoilt, so that a flaw makes no two fingers look alike. Above 0, whitening
     # also drops the directions in which flaws move all fingers.
-    flawed: float = 0.0
+    flawed: Share = 0.0
     whitening: float = 0.0  # 0 leaves the features as they are, and 0.5 would whiten them fully
-    projection: str  # "own": Gram-Schmidt for every subject. "shuffled": see `biohash.Shuffled`.
-    fusion: str  # "sum": min-max and the sum rule. "separate": every part keeps its own hash.
+    # "own": Gram-Schmidt for every subject. "shuffled": see `biohash.projections.Shuffled`.
+    projection: Literal["own", "shuffled"]
+    fusion: Literal["sum", "separate"]  # min-max and the sum rule, or a hash for every part
+    protector: str = "biohash"  # or a `Protector` of your own, as MODULE:NAME
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.require("views", self.views >= 1, "1 or more")
-        self.require("flawed", 0 <= self.flawed <= 1, "a share from 0 to 1")
-        self.require("sparsity", 0 <= self.sparsity < 1, "from 0 to below 1")
-        for name, allowed in {
-            "kernels": tuple(KERNELS),
-            "loss": ("softmax", "margin"),
-            "projection": ("own", "shuffled"),
-            "fusion": ("sum", "separate"),
-        }.items():
-            self.require(name, getattr(self, name) in allowed, " or ".join(allowed))
+    @property
+    def classifies(self) -> bool:
+        return self.loss == "softmax"
 
-    def summed(self, layout: Layout) -> int:
-        return len(layout.parts) if self.fusion == "sum" else 1
+    def layout(self, fingers: int, parts: tuple[str, ...]) -> Layout:
+        return Layout(fingers, parts, summed=len(parts) if self.fusion == "sum" else 1)
 
 
 PAPER = FdfnetRecipe(
     bits=128,
     size=(48, 96),
-    prepare=Named("revoca_core.front:local_contrast"),
+    prepare=FdfnetRecipe.function("local_contrast"),
     contrast=(1.0, 4.0, 8.0),
-    network=Named("fdfnet_tf.networks:paper_network"),
+    network=FdfnetRecipe.function("paper"),
     filters=(64, 128),
     units=(1000, 700),
     dropout=0.5,
@@ -72,7 +74,7 @@ PAPER = FdfnetRecipe(
 FAST = PAPER.updated(
     {
         "bits": 4096,
-        "network": Named("fdfnet_tf.networks:wide_network"),
+        "network": "wide",
         "filters": (16, 32, 96, 128),
         "units": (256,),
         "dropout": 0.2,
@@ -96,3 +98,5 @@ FAST = PAPER.updated(
         "calibrate": True,
     }
 )
+
+RECIPES = {"fast": FAST, "paper": PAPER}

@@ -1,36 +1,26 @@
-"""FDFNet behind the interface of `revoca_core.scheme`. Keras is imported only by what needs it."""
+"""The scheme "fdfnet". What only training needs is imported late, so that enrolment starts quickly."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from fdfnet_tf.conditions import MEANINGS, TokenConditions
-from fdfnet_tf.leak import recovered_features
-from fdfnet_tf.protector import BioHashProtector
-from fdfnet_tf.recipe import FAST, PAPER, FdfnetRecipe
-from revoca_core.samples import Layout
-from revoca_core.scheme import Leak, TrainingSet
+from revoca_core.scheme import Scheme
 
 if TYPE_CHECKING:
     import keras
+    import numpy as np
 
-    from revoca_core.training import Task
+    from fdfnet_tf.recipe import FdfnetRecipe
+    from revoca_core.data.training_set import TrainingSet
+    from revoca_core.nn.trainer import Task
 
 
-class Fdfnet:
-    name = "fdfnet"
-    title = "FDFNet with BioHash"
-    recipes: Mapping[str, Any] = {"fast": FAST, "paper": PAPER}
-    split = "first"
-    retrains = False
-    takes_parts = True
-    meanings: Mapping[str, str] = MEANINGS
+class FdfnetTraining:
+    def recipes(self) -> Mapping[str, FdfnetRecipe]:
+        from fdfnet_tf.recipe import RECIPES
 
-    def shots(self, samples: int) -> int:
-        return (samples + 1) // 2
+        return RECIPES
 
     def task(
         self, recipe: FdfnetRecipe, data: TrainingSet, share: Callable[[np.ndarray], np.ndarray]
@@ -44,41 +34,12 @@ class Fdfnet:
 
         return encoder(recipe, trained, images)
 
-    def register_layers(self) -> None:
-        import fdfnet_tf.model
-        import fdfnet_tf.networks  # noqa: F401
 
-    def protector(
-        self, recipe: FdfnetRecipe, layout: Layout, length: int, run_token: bytes
-    ) -> BioHashProtector:
-        return BioHashProtector(recipe, layout, length, run_token)
-
-    def conditions(
-        self,
-        protector: BioHashProtector,
-        enrolled: Sequence[np.ndarray | None],
-        tokens: Sequence[bytes],
-        bits: Sequence[int],
-        classes: np.ndarray | None,
-    ) -> TokenConditions:
-        return TokenConditions(protector, enrolled, tokens, bits, classes)
-
-    def leak(
-        self,
-        protector: BioHashProtector,
-        enrolled: Sequence[np.ndarray | None],
-        tokens: Sequence[bytes],
-        encode: Callable[[np.ndarray], np.ndarray],
-        photos: np.ndarray,
-    ) -> Leak:
-        return recovered_features(protector, enrolled, tokens)
-
-    def serving(
-        self, protector: BioHashProtector
-    ) -> tuple[Mapping[str, Any], Callable[..., Mapping[str, Any]]]:
-        from fdfnet_tf.serving import protection
-
-        return protection(protector)
-
-
-SCHEME = Fdfnet()
+SCHEME = Scheme(
+    name="fdfnet",
+    title="FDFNet with BioHash",
+    split="first",
+    shots=lambda samples: (samples + 1) // 2,
+    takes_parts=True,
+    training=FdfnetTraining(),
+)

@@ -7,17 +7,16 @@ import numpy as np
 from fdfnet_tf.augmentor import augmented
 from fdfnet_tf.model import training_model
 from fdfnet_tf.recipe import FdfnetRecipe
-from revoca_core.flaws import with_random_flaw
-from revoca_core.scheme import TrainingSet
-from revoca_core.training import Task
+from revoca_core.data.training_set import TrainingSet
+from revoca_core.nn.trainer import Task
+from revoca_core.quality.flaws import with_random_flaw
 
 
 def training_task(recipe: FdfnetRecipe, data: TrainingSet) -> Task:
     """One network serves all parts. Parts whose features will be summed share a class."""
     samples, regions = np.nonzero(data.samples.present)
     images = data.samples.pixels[samples, regions]
-    summed = recipe.summed(data.layout)
-    each = data.layout.regions // summed
+    summed, each = data.layout.summed, data.layout.units
     labels = (data.owners[samples] * each + regions // summed).astype(np.int32)
     classes = len(data.tokens) * each
 

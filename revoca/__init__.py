@@ -5,19 +5,57 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from revoca_core.errors import RefusedError, RevocaError
+from revoca.version import __version__
+from revoca_core.errors import (
+    AlreadyEnrolledError,
+    ImageError,
+    InputError,
+    MasterKeyError,
+    NotCalibratedError,
+    NotEnrolledError,
+    RefusedError,
+    RevocaError,
+    TamperedError,
+    TrainingError,
+    UnavailableError,
+    UnsupportedError,
+)
 
 if TYPE_CHECKING:
-    from revoca.decisions import Decision
-    from revoca.evaluation import evaluate
-    from revoca.run import Run, load
-    from revoca.training import train
+    from revoca.api.evaluate import evaluate
+    from revoca.api.run import Run, load
+    from revoca.api.train import train
+    from revoca.pipeline.decisions import Decision
 
-__version__ = "0.1.0"
-__all__ = ["Decision", "RefusedError", "RevocaError", "Run", "evaluate", "load", "train"]
+__all__ = [
+    "AlreadyEnrolledError",
+    "Decision",
+    "ImageError",
+    "InputError",
+    "MasterKeyError",
+    "NotCalibratedError",
+    "NotEnrolledError",
+    "RefusedError",
+    "RevocaError",
+    "Run",
+    "TamperedError",
+    "TrainingError",
+    "UnavailableError",
+    "UnsupportedError",
+    "__version__",
+    "evaluate",
+    "load",
+    "train",
+]
 
 # Imported on first use, so that the command starts without NumPy.
-_HOMES = {"Decision": "decisions", "Run": "run", "load": "run", "evaluate": "evaluation", "train": "training"}
+_HOMES = {
+    "Decision": "pipeline.decisions",
+    "Run": "api.run",
+    "load": "api.run",
+    "evaluate": "api.evaluate",
+    "train": "api.train",
+}
 
 
 def __getattr__(name: str) -> Any:

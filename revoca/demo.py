@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from revoca.evaluation import Evaluation, evaluate
-from revoca.run import Run
+from revoca.api.evaluate import evaluate
+from revoca.api.run import Run
+from revoca.api.train import train
+from revoca.report.summary import Evaluation
 from revoca.synthetic.sets import write_labelled_hands, write_subjects
-from revoca.training import train
-from revoca_core.errors import RevocaError
+from revoca_core.errors import InputError
 
 log = logging.getLogger("revoca")
 
@@ -72,5 +73,5 @@ def demo(out: Path) -> Iterator[Evaluation]:
 def _trained(scheme: str, data: Path, out: Path, **options: Any) -> Run:
     run = train(scheme, data, out, resume=True, **options)
     if run is None:
-        raise RevocaError("the demo runs on one machine; unset TF_CONFIG")
+        raise InputError("the demo runs on one machine; unset TF_CONFIG")
     return run

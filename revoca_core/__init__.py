@@ -1,1 +1,1 @@
-"""What the schemes share: images, data sets, the training loop, metrics, keys and the vault."""
+"""What every scheme shares: the pipeline's interfaces and parts, data sets, metrics, keys and storage."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from revoca_core.errors import RevocaError
+from revoca_core.errors import InputError
 
 # A data URL, the start of a PNG in base64, or more base64 than any name or hash has.
 _ENCODED_PICTURE = re.compile(r"data:image/|;base64,|iVBORw0KGgo|[\w+/=%-]{256}", re.ASCII | re.IGNORECASE)
@@ -30,7 +30,7 @@ def quoted(value: object) -> str:
 def subject_name(text: str) -> str:
     """The name with its accents composed, so that it is the same however it was typed or saved."""
     if not isinstance(text, str) or may_be_picture(text):
-        raise RevocaError(f"{quoted(text)} cannot name a subject; give a name as text, before the images")
+        raise InputError(f"{quoted(text)} cannot name a subject; give a name as text, before the images")
     if not text.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in text):
-        raise RevocaError(f"{quoted(text)} cannot name a subject; use UTF-8 text without control characters")
+        raise InputError(f"{quoted(text)} cannot name a subject; use UTF-8 text without control characters")
     return unicodedata.normalize("NFC", text)

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from revoca_core.errors import RevocaError
-from revoca_core.samples import PARTS
+from revoca_core.data.samples import PARTS
+from revoca_core.errors import RefusedError
+from revoca_core.finders.finder import NOTHING_FOUND, SEVERAL_FOUND
 from roi_detector.boxes import Boxes
 
 PLACES = 4
@@ -85,7 +86,10 @@ def places_for(counts: Sequence[int]) -> int:
 def one_finger(fingers: Sequence[Finger]) -> list[Finger | None]:
     """The single place of a photo that should show one finger."""
     if len(fingers) != 1:
-        raise RevocaError(f"found both knuckles of {len(fingers)} fingers; show exactly one finger")
+        raise RefusedError(
+            f"found both knuckles of {len(fingers)} fingers; show exactly one finger",
+            SEVERAL_FOUND if fingers else NOTHING_FOUND,
+        )
     return [*fingers]
 
 
@@ -101,9 +105,10 @@ def place_fingers(fingers: Sequence[Finger]) -> list[Finger | None]:
         if max(gaps) >= _GAP * min(gaps):
             places.insert(int(np.argmax(gaps)) + 1, None)
     if len(places) != PLACES:
-        raise RevocaError(
+        raise RefusedError(
             f"found both knuckles of {len(fingers)} of the hand's {PLACES} fingers, too few to tell which is "
-            "which; show the whole back of the hand, with the fingers apart"
+            "which; show the whole back of the hand, with the fingers apart",
+            NOTHING_FOUND,
         )
     return places
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from revoca_core.errors import RevocaError
-from revoca_core.images import read_image
+from revoca_core.errors import InputError
+from revoca_core.images.reading import read_image
 from roi_detector.boxes import Boxes
 from roi_detector.detector import Detector
-from roi_detector.yolo import YoloSet
+from roi_detector.yolo.sets import YoloSet
 
 _OVERLAPS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)
@@ -45,12 +45,12 @@ def evaluate_detector(detector: Detector, sets: Sequence[YoloSet]) -> dict[str, 
             for name in pairs.keys() & labelled.classes:
                 pairs[name].append((found.named(name), truth.named(name)))
     results = {
-        name: score_class(photos, detector.recipe.threshold)
+        name: score_class(photos, detector.threshold)
         for name, photos in pairs.items()
         if any(len(truth) for _, truth in photos)
     }
     if not results:
-        raise RevocaError(
+        raise InputError(
             f"{', '.join(str(labelled.path) for labelled in sets)}: no held-out photo has a box of "
             f"{', '.join(detector.classes)}; add a `test` or `val` split"
         )

@@ -1,45 +1,43 @@
-"""A trained detector as bytes: its settings, its Keras model, and that model converted for LiteRT."""
+"""A trained detector in its stored form, which runs through LiteRT."""
 
 from __future__ import annotations
 
-import json
+import hashlib
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from revoca_core.arrays import dump_arrays, load_arrays
-from revoca_core.interpreters import Interpreters
-from revoca_core.quiet import start_tensorflow
-from revoca_core.threads import cores
+from revoca_core.encoders.interpreters import Interpreters
+from revoca_core.process.threads import cores
+from revoca_core.storage.arrays import bytes_array
+from revoca_core.storage.parts import StoredPart, require_version
 from roi_detector.detector import Detector, Locate
-from roi_detector.recipe import DetectorRecipe
 
 if TYPE_CHECKING:
-    from roi_detector.network import FasterRCNN
+    from roi_detector.network.faster_rcnn import FasterRCNN
+
+NAME, VERSION = "faster_rcnn", 1
 
 
-def dump_detector(model: FasterRCNN) -> bytes:
-    from revoca_core.lite import convert
-    from revoca_core.models import dump_model
+def store_detector(model: FasterRCNN) -> StoredPart:
+    """Its setting "id" tells it from every other detector."""
+    from revoca_core.nn.conversion import convert
 
-    config, converted = json.dumps(model.get_config()).encode(), convert(model.locate.get_concrete_function())
-    return dump_arrays(np.frombuffer(part, np.uint8) for part in (config, dump_model(model), converted))
-
-
-def load_detector(data: bytes, locate: Locate | None = None) -> Detector:
-    """Ready to detect without TensorFlow: through LiteRT, or through `locate` if that is given."""
-    written, _, converted = load_arrays(data)
-    config = json.loads(written.tobytes())
-    recipe = DetectorRecipe().updated(config["settings"])
-    return Detector(tuple(config["classes"]), recipe, locate or _through_litert(converted.tobytes()))
+    network = convert(model.locate.get_concrete_function())
+    settings = {
+        "id": hashlib.sha256(network).hexdigest(),
+        "classes": list(model.classes),
+        "size": model.recipe.size,
+        "threshold": model.recipe.threshold,
+    }
+    return StoredPart(NAME, VERSION, settings, {"network": bytes_array(network)})
 
 
-def load_network(data: bytes) -> FasterRCNN:
-    start_tensorflow()
-    import roi_detector.network  # noqa: F401  registers the model's class
-    from revoca_core.models import load_model
-
-    return load_model(load_arrays(data)[1].tobytes())
+def restore_detector(part: StoredPart) -> Detector:
+    """Ready to detect without TensorFlow."""
+    require_version(part, VERSION)
+    settings, locate = part.settings, _through_litert(part.arrays["network"].tobytes())
+    return Detector(tuple(settings["classes"]), settings["size"], settings["threshold"], locate)
 
 
 def _through_litert(converted: bytes) -> Locate:

@@ -1,6 +1,7 @@
-"""Small synthetic data sets and runs, each made once. Tests that change a run work on a copy."""
+"""The pinned runs, their pictures, and small synthetic data sets. Tests that change a run work on a copy."""
 
 import contextlib
+import dataclasses
 import os
 import random
 import shutil
@@ -12,11 +13,19 @@ import pytest
 from hypothesis import settings
 
 import revoca
+from revoca.api.run import opened
 from revoca.cli import main
 from revoca.demo import QUICK
-from revoca.synthetic.sets import write_labelled_hands, write_subjects
-from revoca_core.keys import ensure_key
-from revoca_core.quiet import start_tensorflow
+from revoca.pipeline import parts
+from revoca.runs.enrolment_images import samples_in, sources_of
+from revoca.runs.records import split_in, store_split
+from revoca.synthetic.sets import write_subjects
+from revoca.training.plan import TrainingPlan
+from revoca_core.crypto.keys import ensure_key
+from revoca_core.nn.startup import start_tensorflow
+from revoca_core.storage.arrays import dump_arrays
+from revoca_core.storage.parts import dump_parts
+from tests import stand_ins
 
 start_tensorflow()
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -89,8 +98,9 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def faces(home):
-    return write_subjects(home / "faces", "face", range(20), 22)
+def faces(format_1):
+    """face-0 to face-14, with 12 pictures each. The run `dse` enrols 10 of them."""
+    return format_1 / "faces"
 
 
 @pytest.fixture(scope="session")
@@ -99,8 +109,9 @@ def other_faces(home):
 
 
 @pytest.fixture(scope="session")
-def knuckles(home):
-    return write_subjects(home / "knuckles", "knuckle", range(40), 16)
+def knuckles(format_1):
+    """knuckle-0 to knuckle-29, with 10 pictures each. The run `fdfnet` enrols the first 8."""
+    return format_1 / "knuckles"
 
 
 @pytest.fixture(scope="session")
@@ -109,40 +120,104 @@ def other_knuckles(home):
 
 
 @pytest.fixture(scope="session")
-def hands(home):
-    return write_subjects(home / "hands", "hand", range(6), 5)
+def hands(format_1):
+    """hand-0 to hand-3, with 4 JPEGs each. The run `hand` enrols the first 3."""
+    return format_1 / "hands"
+
+
+def rewrite_in_todays_format(run, pictures):
+    """Every file of the run is stored anew, and its relative paths are made to start in `pictures`."""
+    with run.writing() as contents:
+        detector, files = run.stored_detector(contents), {}
+        if detector:
+            files["keras-detector"] = dump_arrays(run.keras_arrays(contents, "detector"))
+        if run.kind == "roi":
+            contents.update({**files, "model": dump_parts({"detector": detector})})
+            return
+        files["keras-encoder"] = dump_arrays(run.keras_arrays(contents, "encoder"))
+        files["model"] = dump_parts(parts.store_pipeline(run.pipeline(contents)))
+        rows, split = contents.rows(), split_in(contents)
+
+        def moved(sample):
+            return dataclasses.replace(sample, files={p: pictures / f for p, f in sample.files.items()})
+
+        contents.update(files)
+        dataset = dataclasses.replace(
+            split.dataset, root=pictures / split.dataset.root, samples=[*map(moved, split.dataset.samples)]
+        )
+        store_split(contents, dataclasses.replace(split, dataset=dataset), [])
+        contents.put(
+            row._replace(sources=row.sources and sources_of((moved(s), d) for s, d in samples_in([row])))
+            for row in rows
+        )
 
 
 @pytest.fixture(scope="session")
-def trained_dse(home, faces):
-    return revoca.train("dse", faces, home / "dse", **SMALL["dse"])
+def ready(format_1, home, key_file):
+    """Gives a pinned run's folder as if today's code had trained it: with a gate, under the tests' key."""
 
+    def folder_of(name):
+        if not (path := home / name).exists():
+            with seeded_secrets(name):
+                run = revoca.load(shutil.copytree(format_1 / name, path), key_file=format_1 / "test-only.key")
+                run.rekey(key_file)
+                rewrite_in_todays_format(opened(run), format_1.parent)
+                if name != "detector":
+                    run.calibrate()
+        return path
 
-@pytest.fixture(scope="session")
-def trained_fdfnet(home, knuckles):
-    return revoca.train("fdfnet", knuckles, home / "fdfnet", **SMALL["fdfnet"])
-
-
-@pytest.fixture(scope="session")
-def trained_detector(home):
-    return revoca.train("roi", write_labelled_hands(home / "boxes", 40, 8), home / "roi", **SMALL["roi"])
-
-
-@pytest.fixture(scope="session")
-def trained_hands(home, hands, trained_detector):
-    strangers = write_subjects(home / "other-hands", "hand", range(100, 114), 6)
-    options = {"detector": trained_detector.path, "strangers": strangers}
-    return revoca.train("fdfnet", hands, home / "hand", **options, **SMALL["fdfnet"])
+    return folder_of
 
 
 @pytest.fixture
-def dse(trained_dse, tmp_path):
-    return revoca.load(shutil.copytree(trained_dse.path, tmp_path / "dse"))
+def dse(ready, tmp_path):
+    return revoca.load(shutil.copytree(ready("dse"), tmp_path / "dse"))
 
 
 @pytest.fixture
-def fdfnet(trained_fdfnet, tmp_path):
-    return revoca.load(shutil.copytree(trained_fdfnet.path, tmp_path / "fdfnet"))
+def fdfnet(ready, tmp_path):
+    return revoca.load(shutil.copytree(ready("fast"), tmp_path / "fdfnet"))
+
+
+@pytest.fixture
+def hand(ready, tmp_path):
+    return revoca.load(shutil.copytree(ready("hand"), tmp_path / "hand"))
+
+
+@pytest.fixture
+def detector(ready, tmp_path):
+    return revoca.load(shutil.copytree(ready("detector"), tmp_path / "detector"))
+
+
+@dataclasses.dataclass
+class InstantTraining:
+    """A training in which FDFNet gets the network of the pinned run `source`, and DSE a `NearestCode`."""
+
+    source: str = "fast"
+    wrong: tuple = ()  # see `NearestCode.learn`
+    seen: list = dataclasses.field(default_factory=list)  # what each network was given to learn
+
+
+@pytest.fixture
+def no_training(format_1, monkeypatch):
+    """For tests of what happens around a training, which must not hang on how that comes out."""
+    import keras
+
+    instant = InstantTraining()
+
+    def encoder(plan, data, trainer, stage):
+        instant.seen.append(data)
+        if plan.recipe.protector == "dse_hash":
+            learnt = stand_ins.NearestCode.learn(plan.recipe, data, instant.wrong)
+        else:
+            run = opened(format_1 / instant.source, format_1 / "test-only.key")
+            with run.reading() as contents:
+                learnt = run.pipeline(contents).encoder
+        return learnt, keras.Sequential([keras.Input((1,)), keras.layers.Identity()])
+
+    monkeypatch.setattr(TrainingPlan, "_train_encoder", encoder)
+    monkeypatch.setattr(parts, "PARTS", {**parts.PARTS, **stand_ins.PARTS})
+    return instant
 
 
 @pytest.fixture(scope="session")

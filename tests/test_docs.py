@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from revoca.arguments import parser
-from revoca.schemes import scheme_named
+import revoca
+from revoca.cli.arguments import parser
+from revoca.pipeline.schemes import scheme_named
+from revoca.synthetic.sets import write_labelled_hands, write_subjects
 from roi_detector.recipe import RECIPES
 
 ROOT = Path(__file__).parents[1]
@@ -46,19 +48,47 @@ def test_the_example_in_each_commands_help_parses(command):
         assert parser().parse_args(example).command == name
 
 
-def test_the_manual_works(
-    faces, other_faces, knuckles, other_knuckles, hands, small, tmp_path, monkeypatch, command
+def test_the_new_protector_of_the_architecture_page_guards_a_door(
+    knuckles, small, tmp_path, monkeypatch, no_training
 ):
-    from revoca.synthetic.sets import write_labelled_hands
-
+    protector, use = (
+        block for language, block in blocks(ROOT / "docs/architecture.md") if language == "python"
+    )
+    assert len(protector.splitlines()) < 40
     monkeypatch.chdir(tmp_path)
-    folders = {
-        "faces": faces,
-        "strangers": other_faces,
-        "knuckles": knuckles,
-        "other-knuckles": other_knuckles,
-    }
-    for name, folder in {**folders, "hands": hands}.items():
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("knuckles").symlink_to(knuckles)
+    Path("random_signs.py").write_text(protector)
+    recipes = scheme_named("fdfnet").training.recipes()
+    monkeypatch.setitem(recipes, "fast", recipes["fast"].updated(small["fdfnet"]))
+    exec(use, {})
+
+    run, photos = revoca.load("runs/signs"), sorted(knuckles.glob("knuckle-3/*"))
+    assert [bool(run.verify(subject, photos[0])) for subject in ("knuckle-3", "knuckle-4")] == [True, False]
+    with pytest.raises(revoca.RefusedError, match="match 'knuckle-3'"):
+        run.enroll("alias", photos)
+    figures = run.audit().figures
+    assert figures["d_sys_reissue"] < 0.1 and figures["revoked_matches"] < 0.01 and figures["leak"] is None
+    with pytest.raises(revoca.UnsupportedError, match="no form in TensorFlow ops"):
+        run.export("models")
+
+
+def test_the_paths_that_the_docs_name_exist():
+    named = re.findall(
+        r"`((?:revoca|revoca_core|\w+_tf|roi_detector|tests|benchmarks)/[\w./]*)`",
+        "".join(page.read_text() for page in PAGES),
+    )
+    assert len(named) > 20 and not [path for path in named if not (ROOT / path).exists()]
+
+
+@pytest.mark.slow
+def test_the_manual_works(other_faces, other_knuckles, small, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    write_subjects("faces", "face", range(20), 22)
+    write_subjects("knuckles", "knuckle", range(40), 16)
+    hands = write_subjects("hands", "hand", range(6), 5)
+    folders = {"strangers": other_faces, "other-knuckles": other_knuckles}
+    for name, folder in folders.items():
         Path(name).symlink_to(folder)
     Path("ada").mkdir()
     for name in ("ada/1.png", "ada/2.png", "ada/3.png", "door.png"):  # one picture, so a weak network will do
@@ -66,7 +96,7 @@ def test_the_manual_works(
     Image.open(hands / "hand-0" / "1.png").save("hand.jpg")
     write_labelled_hands("boxes", 40, 2)
     for name, fields in small.items():
-        recipes = RECIPES if name == "roi" else scheme_named(name).recipes
+        recipes = RECIPES if name == "roi" else scheme_named(name).training.recipes()
         monkeypatch.setitem(recipes, "fast", recipes["fast"].updated(fields))
 
     for page in ("docs/usage.md", "README.md", "docs/serving.md", "docs/security.md"):

@@ -11,7 +11,8 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from revoca_core.files import write_whole
+from revoca_core.storage.whole_files import write_whole
+from revoca_core.wording import percent
 
 
 def write_page(path: Path, **values: Any) -> Path:
@@ -21,11 +22,6 @@ def write_page(path: Path, **values: Any) -> Path:
     environment.filters.update(percent=percent, embedded=_embedded)
     write_whole(path, environment.get_template(path.name).render(values).encode(errors="backslashreplace"))
     return path
-
-
-def percent(rate: float) -> str:
-    """Two decimals, or more where a rate is small but not zero."""
-    return f"{rate * 100:.2f}%" if rate >= 0.001 else f"{rate * 100:.4f}".rstrip("0").rstrip(".") + "%"
 
 
 def _embedded(figure: Figure) -> str:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from revoca.history import read_history
-from revoca.measuring import DetectorResult, SchemeResult
+from revoca.evaluation.detector_scoring import DetectorResult
+from revoca.evaluation.scoring import SchemeResult
 from revoca.report import plots
 from revoca.report.html import write_page
+from revoca.training.history import read_history
 
 _WORST = 10
 
@@ -20,7 +21,7 @@ _WORST = 10
 def write_report(folder: Path, results: Mapping[str, SchemeResult | DetectorResult]) -> Path:
     schemes = {name: result for name, result in results.items() if isinstance(result, SchemeResult)}
     detectors = {name: result for name, result in results.items() if isinstance(result, DetectorResult)}
-    histories = {name: read_history(result.run.path) for name, result in results.items()}
+    histories = {name: read_history(result.run.vault) for name, result in results.items()}
 
     def label(run: str, item: str) -> str:
         return f"{run}: {item}" if len(results) > 1 else item
@@ -49,7 +50,7 @@ def write_report(folder: Path, results: Mapping[str, SchemeResult | DetectorResu
         figures["Training"] = plots.training_plot(losses)
 
     runs = [
-        {"name": name, "settings": result.run.store.settings, "history": histories[name], **_tables(result)}
+        {"name": name, "settings": result.run.settings, "history": histories[name], **_tables(result)}
         for name, result in results.items()
     ]
     return write_page(folder / "report.html", runs=runs, figures=figures)
@@ -67,16 +68,15 @@ def _plotted(result: SchemeResult) -> list[str]:
 def _tables(result: SchemeResult | DetectorResult) -> dict[str, Any]:
     if isinstance(result, DetectorResult):
         return {"title": "Faster R-CNN", "sets": result.sets, **result.metrics}
-    scheme = result.trial.loaded.system.design.scheme
     headline, scores = next(iter(result.conditions.items()))
     probes, first = scores.by_subject()
     misses = probes - first
     worst = np.argsort(-misses / np.maximum(probes, 1), kind="stable")[:_WORST]
     return {
-        "title": scheme.title,
+        "title": result.run.scheme.title,
         "headline": headline,
         "deciding": result.deciding,
-        "meanings": {name: text for name, text in scheme.meanings.items() if name in result.conditions},
+        "meanings": {name: text for name, text in result.meanings.items() if name in result.conditions},
         "folder": result.trial.split.dataset.root.name,
         "unseen": not result.trial.trained_on,
         "worst": [(result.trial.subjects[s], int(misses[s]), int(probes[s])) for s in worst if misses[s]],

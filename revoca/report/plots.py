@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from scipy.special import ndtr, ndtri
 
-from revoca_core.metrics import Blocks, Scores
+from revoca_core.metrics.scores import Blocks, Scores
 
 if TYPE_CHECKING:
     from roi_detector.precision import ClassResult

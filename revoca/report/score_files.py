@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from revoca.measuring import SchemeResult
+from revoca.evaluation.scoring import SchemeResult
 
 
 def write_scores(folder: Path, result: SchemeResult) -> None:

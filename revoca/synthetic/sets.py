@@ -11,8 +11,8 @@ from PIL import Image
 from revoca.synthetic.faces import draw_face
 from revoca.synthetic.hands import draw_hand
 from revoca.synthetic.knuckles import draw_knuckle
-from revoca_core.samples import PARTS
-from roi_detector.yolo import write_yolo
+from revoca_core.data.samples import PARTS
+from roi_detector.yolo.sets import write_yolo
 
 _DRAW: dict[str, Callable[[int, int], np.ndarray]] = {
     "face": draw_face,

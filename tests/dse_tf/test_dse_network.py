@@ -12,7 +12,7 @@ from dse_tf.networks import paper_network, slim_network
 from dse_tf.recipe import FAST, PAPER
 from dse_tf.sliding import slide
 from dse_tf.stochastic import Stochastic
-from revoca_core.margin import Cosines
+from revoca_core.nn.margin import Cosines
 
 IMAGES = np.random.default_rng(0).normal(size=(2, 64, 64, 1)).astype(np.float32)
 

@@ -7,11 +7,14 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from dse_tf.composites import Composites
-from dse_tf.conditions import Scenarios
-from dse_tf.protector import CodeProtector, code_of
+from dse_tf.hashing.codes import code_of, template_of
+from dse_tf.hashing.conditions import Scenarios
+from dse_tf.hashing.protector import CodeHash
+from dse_tf.hashing.sha256 import sha256
 from dse_tf.recipe import FAST
 from dse_tf.relighting import Donors, relit
-from dse_tf.sha256 import sha256
+from revoca_core.data.samples import Layout
+from revoca_core.protectors.protector import NO_VECTORS, Enrolled
 
 TOKENS = [b"a", b"b", b"c"]
 
@@ -19,7 +22,7 @@ TOKENS = [b"a", b"b", b"c"]
 def test_a_template_is_the_sha_256_of_the_tokens_code():
     code = hashlib.shake_256(b"a\0code").digest(32)
     assert np.packbits(code_of(b"a", 256)).tobytes() == code
-    assert CodeProtector(FAST).enrol(None, b"a") == hashlib.sha256(code).digest()
+    assert template_of(b"a", 256) == hashlib.sha256(code).digest()
 
 
 def test_the_scenarios_by_hand():
@@ -27,10 +30,22 @@ def test_the_scenarios_by_hand():
     logits = 6.0 * codes[[0, 0, 0, 1]] - 3
     logits[2, 7] *= -1  # one wrong bit is no match
     vectors = np.column_stack([logits, [0.8, 0.6, 0.9, 0.4]]).astype(np.float32)[None, None]
-    scores = Scenarios(CodeProtector(FAST), TOKENS)(vectors, np.array([0]))
+    scores = Scenarios(TOKENS, 256, 4, weighted=True)(vectors, np.array([0]))
     assert scores["scenario2"].tolist() == [[2, 1, 0]]
     assert scores["weighted"][0] == pytest.approx([1.4 / 4, 0.4 / 4, 0])
     assert scores["scenario1"][0] == pytest.approx(-cdist(expit(logits), codes).mean(axis=0), rel=1e-5)
+
+
+def test_without_confidence_the_count_of_crops_decides():
+    protector = CodeHash(layout=Layout(), length=129, run_token=b"", bits=128, crops=50, weighted=False)
+    vectors = np.ones((1, 1, 50, 129), np.float32)
+    vectors[0, 0, :10, :-1] = code_of(b"b", 128) - 0.5
+    conditions = protector.conditions(Enrolled([NO_VECTORS] * 3, TOKENS), ())
+    decided = protector.gallery([protector.enrol(NO_VECTORS, token) for token in TOKENS], TOKENS).score(
+        vectors
+    )
+    assert conditions(vectors, np.zeros(1))[conditions.deciding] / conditions.unit == pytest.approx(decided)
+    assert decided[0] == pytest.approx([0, 0.2, 0])
 
 
 @pytest.mark.parametrize("length", [16, 32, 55, 56, 64, 128])

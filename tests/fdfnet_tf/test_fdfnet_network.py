@@ -11,10 +11,10 @@ from fdfnet_tf.networks import paper_network
 from fdfnet_tf.recipe import FAST, PAPER
 from fdfnet_tf.task import training_task
 from revoca.synthetic.knuckles import draw_knuckle
-from revoca_core.encoder import Encoder
-from revoca_core.lite import convert_encoder
-from revoca_core.samples import Layout, Samples
-from revoca_core.scheme import TrainingSet
+from revoca_core.data.samples import PARTS, Layout, Samples
+from revoca_core.data.training_set import TrainingSet
+from revoca_core.encoders.litert import LiteRtEncoder
+from revoca_core.nn.conversion import convert_encoder
 
 BORDER = np.array([[0, 1, 2, 3, 4], [11, -1, -1, -1, 5], [10, 9, 8, 7, 6]])
 IMAGES = np.random.default_rng(0).normal(size=(4, 8, 10, 1)).astype(np.float32)
@@ -97,7 +97,7 @@ def test_litert_gives_the_features_of_the_paper_network():
     images = np.array([draw_knuckle(0, sample)[:48, :96] for sample in range(2)])
     model = encoder(PAPER, training_model(PAPER, 5), images)
     expected = model(images[..., None]).numpy()
-    found = Encoder(convert_encoder(model)).images(images)
+    found = LiteRtEncoder(convert_encoder(model), model.output_shape[-1]).encode(images)
     assert np.allclose(found, expected, atol=1e-4 * np.abs(expected).max())
 
 
@@ -126,3 +126,13 @@ def test_a_flawed_recipes_encoder_moves_mirrored_fingers_in_no_common_direction(
     model = encoder(recipe, training_model(recipe, 4), images)
     usual, mirrored = (np.asarray(model(side[..., None])) for side in (images, images[:, :, ::-1]))
     assert (np.linalg.norm((mirrored - usual).mean(axis=0)) < 1e-3 * usual.std()) == bool(flawed)
+
+
+@pytest.mark.parametrize(
+    ("fusion", "labels"), [("sum", [0, 0, 0, 1, 1, 1]), ("separate", [0, 1, 2, 3, 4, 5])]
+)
+def test_parts_that_will_be_summed_are_trained_as_one_class(fusion, labels):
+    recipe = PAPER.updated({"fusion": fusion, "augmentor": False})
+    samples = Samples(np.zeros((2, 3, *recipe.size), np.uint8), np.ones((2, 3), bool))
+    task = training_task(recipe, TrainingSet(samples, np.arange(2), [b"a", b"b"], recipe.layout(1, PARTS), 0))
+    assert task.batch(np.arange(6), np.random.default_rng(0))[1].tolist() == labels

@@ -11,9 +11,11 @@ from PIL import Image, ImageFilter
 
 import revoca
 from fdfnet_tf.recipe import FAST
+from revoca.api.run import opened
 from revoca.synthetic.sets import write_subjects
-from revoca_core import store, vault
-from revoca_core.files import write_whole
+from revoca.training.plan import TrainingPlan
+from revoca_core.storage import folder_vault, sqlite_tables
+from revoca_core.storage.whole_files import write_whole
 
 RECORDED = json.loads(Path(__file__).with_name("format-1.json").read_text())
 PICTURES = {"dse": "faces", "fast": "knuckles", "paper": "knuckles", "hand": "hands"}
@@ -172,19 +174,19 @@ def test_a_kill_during_the_migration_leaves_format_1_as_it_was_or_format_2_with_
         copies.append(shutil.copytree(run.path, pinned / f"copy-{len(copies)}"))
 
     @contextlib.contextmanager
-    def transaction(*arguments, original=vault.transaction, **options):
+    def transaction(*arguments, original=sqlite_tables.transaction, **options):
         with original(*arguments, **options) as tables:
             yield tables
         copy()
 
     with monkeypatch.context() as patch:
-        patch.setattr(vault, "transaction", transaction)
-        patch.setattr(store, "write_whole", lambda *given: [copy(), write_whole(*given), copy()])
+        patch.setattr(sqlite_tables, "transaction", transaction)
+        patch.setattr(folder_vault, "write_whole", lambda *given: [copy(), write_whole(*given), copy()])
         run.enroll("alias", own_pictures(run, "knuckle-0")[0], allow_duplicate=True)
 
     def state(run):
         assert_recorded_scores(run, "fast")
-        with run.store.reading() as contents:
+        with opened(run).reading() as contents:
             gated = "gate" in contents.state["files"] and bool(contents.file("gate"))
         return format_of(run), gated, "alias" in run.subjects()
 
@@ -212,8 +214,12 @@ def test_a_migration_and_a_rekey_by_another_process_do_not_undo_each_other(pinne
 
 def test_a_released_run_keeps_the_recipe_that_it_was_trained_by(pinned):
     run = revoca.load(pinned / "fast")
-    with run.store.reading() as contents:
-        assert run.loaded(contents).system.design.recipe.flawed == 0 < FAST.flawed
+    with opened(run).reading() as contents:
+        assert (
+            TrainingPlan.of(opened(run), opened(run).pipeline(contents).finder).recipe.flawed
+            == 0
+            < FAST.flawed
+        )
 
 
 def test_an_unfinished_released_run_resumes(pinned):
@@ -237,6 +243,6 @@ def test_a_released_run_exports(name, models, pinned):
 
 def test_a_name_that_only_format_1_allowed_can_be_revoked(pinned):
     run, name = revoca.load(pinned / "fast"), "A" * 300
-    with run.store.writing() as contents:
+    with opened(run).writing() as contents:
         contents.put([contents.row("knuckle-0")._replace(subject=name)])
     assert run.revoke(name) == [name] and name not in run.subjects()

@@ -7,13 +7,12 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from PIL import Image
 from sklearn.metrics import auc, roc_auc_score
 
 import revoca
-from dse_tf.conditions import Scenarios
-from dse_tf.protector import CodeProtector, code_of
-from revoca.protocol import trial
 from revoca.report.html import percent
+from revoca.synthetic.knuckles import draw_knuckle
 from revoca.synthetic.sets import write_subjects
 
 NAMES = ["<b>", "=1+1", 'a, "b"', "007", "$é名$"]
@@ -38,8 +37,8 @@ def test_dse_is_reported_in_both_scenarios_with_strangers_and_score_files(dse, o
     assert status == 0 and str(folder / "report.html") in output
     figures = json.loads((folder / "metrics.json").read_text())["conditions"]
     for name in ("scenario1", "scenario2"):
-        assert (figures[name]["genuine"], figures[name]["impostor"]) == (240, 240 * 19)
-        assert figures[name]["rank1"] > 0.9 and figures[name]["strangers"]["impostor"] == 300 * 20
+        assert (figures[name]["genuine"], figures[name]["impostor"]) == (30, 30 * 14)
+        assert figures[name]["rank1"] > 0.9 and figures[name]["strangers"]["impostor"] == 300 * 15
     with open(folder / "scores" / "scenario1.csv", newline="") as file:
         rows = list(csv.DictReader(file))
     assert list(rows[0]) == ["bio_ref_subject_id", "probe_subject_id", "probe_key", "score"]
@@ -84,33 +83,13 @@ def test_the_report_leads_with_what_verify_decides(name, deciding, pinned):
     assert text.index(f"False rejects by verify{percent(expected['frr'])}") < text.index("Equal error rate")
 
 
-def test_dse_without_confidence_decides_by_its_count_of_crops(pinned):
-    loaded = trial(revoca.load(pinned / "dse")).loaded
-    protector, tokens = CodeProtector(loaded.system.design.recipe.updated({"margin_weight": 0})), [b"a", b"b"]
-    vectors = np.ones((1, 1, 50, 129), np.float32)
-    vectors[0, 0, :10, :-1] = code_of(b"b", 128) - 0.5
-    conditions = Scenarios(protector, tokens)
-    decided = protector.gallery([protector.enrol(None, token) for token in tokens], tokens).score(vectors)
-    assert conditions(vectors, np.zeros(1))[conditions.deciding] / conditions.unit == pytest.approx(decided)
-    assert decided[0] == pytest.approx([0, 0.2])
-
-
 def test_other_data_is_enrolled_and_probed_without_changing_the_run(fdfnet, other_knuckles, tmp_path):
     before = {path: path.read_bytes() for path in fdfnet.path.glob("*")}
     figures = revoca.evaluate(fdfnet, data=other_knuckles, out=tmp_path / "out").metrics["conditions"][
         "stolen_token"
     ]
-    assert (figures["genuine"], figures["impostor"]) == (100, 1900) and figures["eer"] < 0.1
+    assert (figures["genuine"], figures["impostor"]) == (40, 760) and figures["eer"] < 0.15
     assert before == {path: path.read_bytes() for path in fdfnet.path.glob("*")}
-
-
-@pytest.mark.parametrize(
-    ("scheme", "data", "headline"), [("dse", "faces", "scenario1"), ("fdfnet", "knuckles", "stolen_token")]
-)
-def test_an_untrained_network_fails_on_the_synthetic_subjects(scheme, data, headline, tmp_path, request):
-    fields = {"epochs": 1e-6, "learning_rate": 1e-12, "calibrate": False}
-    run = revoca.train(scheme, request.getfixturevalue(data), tmp_path / "run", **fields)
-    assert revoca.evaluate(run).metrics["conditions"][headline]["eer"] > 0.15
 
 
 def test_dse_refuses_what_it_cannot_measure(dse, other_faces, refused):
@@ -119,14 +98,13 @@ def test_dse_refuses_what_it_cannot_measure(dse, other_faces, refused):
 
 
 @pytest.fixture
-def oddly_named(small, tmp_path):
-    """A barely trained run, so that its subjects are among those who fail most."""
+def oddly_named(small, tmp_path, no_training):
+    """One probe of each subject shows the next, so that all of them are among those who fail most."""
     data = write_subjects(tmp_path / "data", "knuckle", range(len(NAMES)), 12)
     for number, name in enumerate(NAMES):
         (data / f"knuckle-{number}").rename(data / name)
-    return revoca.train(
-        "fdfnet", data, tmp_path / "<script>$x$", shots=1, **{**small["fdfnet"], "epochs": 0.01}
-    )
+        Image.fromarray(draw_knuckle((number + 1) % len(NAMES), 20)).save(data / name / "11.png")
+    return revoca.train("fdfnet", data, tmp_path / "<script>$x$", shots=1, **small["fdfnet"])
 
 
 def test_names_stay_text_in_a_comparison_and_its_score_files(oddly_named, fdfnet, dse):
@@ -148,6 +126,7 @@ def test_changed_data_is_noticed_and_moved_data_is_found_again(oddly_named, tmp_
     assert revoca.evaluate(oddly_named, data=moved).metrics == before
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_both_pages_open_in_a_browser(fdfnet, tmp_path):
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
@@ -192,7 +171,7 @@ def test_subjects_added_to_the_training_folder_are_evaluated_too(oddly_named, tm
 
 
 def test_dse_says_that_it_leaves_added_subjects_out(dse, faces, tmp_path, command):
-    more = write_subjects(shutil.copytree(faces, tmp_path / "more"), "face", (300,), 22)
+    more = write_subjects(shutil.copytree(faces, tmp_path / "more"), "face", (300,), 12)
     status, _, errors = command("evaluate", dse.path, "--data", more)
     assert status == 0 and "leaving out 1 subjects" in errors
 

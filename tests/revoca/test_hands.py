@@ -9,29 +9,30 @@ from PIL import Image
 
 import revoca
 from revoca import RevocaError
-from revoca.detections import Detections
+from revoca.cli.detection_files import Detections
 from revoca.synthetic.hands import draw_hand
-from revoca_core.datasets import scan
-from roi_detector.yolo import read_yolo
+from revoca.synthetic.sets import write_labelled_hands
+from revoca_core.data.datasets import scan
+from roi_detector.yolo.sets import read_yolo
 
 
-def test_the_detector_is_reported_by_class(trained_detector, tmp_path):
-    classes = revoca.evaluate(trained_detector, out=tmp_path).metrics["classes"]
+def test_the_detector_is_reported_by_class(detector, tmp_path):
+    classes = revoca.evaluate(detector, data=write_labelled_hands(tmp_path / "boxes", 1, 8)).metrics[
+        "classes"
+    ]
     assert list(classes) == ["major", "minor", "nail"]
     assert all(
         row["ap50"] > 0.9 and row["accuracy50"] > 0.8 and row["boxes"] == 32 for row in classes.values()
     )
 
 
-def test_detect_prints_boxes_of_the_upright_photo_and_writes_only_where_told(
-    trained_detector, tmp_path, command
-):
+def test_detect_prints_boxes_of_the_upright_photo_and_writes_only_where_told(detector, tmp_path, command):
     pixels, truth = draw_hand(0, 1)
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(np.rot90(pixels)).save(photo := tmp_path / "ada_1.png", exif=exif)
     folders = [f"--{name}={tmp_path / name}" for name in ("draw", "crops", "labels")]
-    status, output, _ = command("detect", trained_detector.path, photo, "--json", *folders)
+    status, output, _ = command("detect", detector.path, photo, "--json", *folders)
     boxes = json.loads(output)["boxes"]
     centres = np.array([box["box"] for box in boxes]).reshape(-1, 2, 2).mean(axis=1)
     nearest = np.linalg.norm(truth.centres[:, None] - centres, axis=-1).argmin(axis=1)
@@ -42,10 +43,10 @@ def test_detect_prints_boxes_of_the_upright_photo_and_writes_only_where_told(
     assert len(read_yolo(tmp_path / "labels" / "data.yaml").train[0].boxes) == len(boxes)
 
 
-def test_the_report_compares_parts_fingers_and_the_hand(trained_hands, tmp_path):
-    figures = revoca.evaluate(trained_hands, out=tmp_path, scores=True).metrics["conditions"]
+def test_the_report_compares_parts_fingers_and_the_hand(hand, tmp_path):
+    figures = revoca.evaluate(hand, out=tmp_path, scores=True).metrics["conditions"]
     parts = [figures[f"{part}.stolen_token"] for part in ("major", "minor", "nail")]
-    assert (figures["stolen_token"]["genuine"], figures["finger.stolen_token"]["genuine"]) == (12, 48)
+    assert (figures["stolen_token"]["genuine"], figures["finger.stolen_token"]["genuine"]) == (4, 16)
     assert (
         figures["stolen_token"]["di"]
         > figures["finger.stolen_token"]["di"]
@@ -53,25 +54,25 @@ def test_the_report_compares_parts_fingers_and_the_hand(trained_hands, tmp_path)
     )
 
 
-def test_a_hand_run_carries_its_detector_and_says_what_is_missing(trained_hands, hands):
-    photo = np.array(Image.open(hands / "hand-0" / "5.png"))
-    assert [bool(trained_hands.verify(subject, photo)) for subject in ("hand-0", "hand-1")] == [True, False]
-    assert len(trained_hands.detect(photo)) >= 12
+def test_a_hand_run_carries_its_detector_and_says_what_is_missing(hand, hands):
+    photo = np.array(Image.open(hands / "hand-0" / "4.jpg"))
+    assert [bool(hand.verify(subject, photo)) for subject in ("hand-0", "hand-1")] == [True, False]
+    assert len(hand.detect(photo)) >= 12
     photo[:, 200:] = photo[0, 0]
     for picture in (photo, np.zeros_like(photo)):
-        decision = trained_hands.verify("hand-0", picture)
+        decision = hand.verify("hand-0", picture)
         assert not decision and re.match(
             r"found both knuckles of [0-2] of the hand's 4 fingers", decision.advice
         )
 
 
 @pytest.mark.parametrize("fusion", ["separate", "sum"])
-def test_ready_cropped_parts_train_and_verify(fusion, trained_detector, hands, small, tmp_path, command):
-    crops = tmp_path / "crops"
+def test_ready_cropped_parts_train_and_verify(fusion, detector, hands, small, tmp_path, command, no_training):
+    crops, no_training.source = tmp_path / "crops", "hand"
     assert (
         command(
             "detect",
-            trained_detector.path,
+            detector.path,
             *sorted(hands.glob("*/*")),
             "--crops",
             crops,
@@ -79,7 +80,7 @@ def test_ready_cropped_parts_train_and_verify(fusion, trained_detector, hands, s
         == 0
     )
     (crops / "minor").rename(crops / "Minor")
-    run = revoca.train("fdfnet", crops, tmp_path / "run", fusion=fusion, **small["fdfnet"])
+    run = revoca.train("fdfnet", crops, tmp_path / "run", fusion=fusion, shots=3, **small["fdfnet"])
     assert revoca.evaluate(run).metrics["conditions"]["stolen_token"]["eer"] < 0.2
     run.calibrate(far=0.01)
     parts = {part.lower(): crops / part / "hand-0-finger2/1.png" for part in ("major", "Minor", "nail")}
@@ -93,7 +94,7 @@ def test_ready_cropped_parts_train_and_verify(fusion, trained_detector, hands, s
             run.enroll("new", knuckles)
     assert "lacks the minor, the nail" in run.verify("hand-0-finger2", {"major": parts["major"]}).advice
     with pytest.raises(RevocaError, match="takes the parts"):
-        run.verify("hand-0-finger2", hands / "hand-0" / "1.png")
+        run.verify("hand-0-finger2", hands / "hand-0" / "1.jpg")
 
 
 def detected(folder, names):
@@ -161,6 +162,6 @@ def test_a_hand_with_one_finger_found_is_no_subject_of_its_own(tmp_path):
     assert failure.startswith("ada_2.png") and len(scan(tmp_path / "crops").subjects) == 4
 
 
-def test_photos_are_never_drawn_into_the_run(trained_detector, hands, refused):
-    run = trained_detector.path
-    assert "outside the run" in refused("detect", run, hands / "hand-0" / "1.png", "--draw", run / "drawn")
+def test_photos_are_never_drawn_into_the_run(detector, hands, refused):
+    run = detector.path
+    assert "outside the run" in refused("detect", run, hands / "hand-0" / "1.jpg", "--draw", run / "drawn")

@@ -14,8 +14,8 @@ from PIL import Image
 
 import revoca
 from revoca import RevocaError
-from revoca_core.datasets import scan
-from roi_detector.yolo import read_yolo
+from revoca_core.data.datasets import scan
+from roi_detector.yolo.sets import read_yolo
 
 
 def data_url(path):

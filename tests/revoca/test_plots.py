@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from revoca.report import plots
-from revoca_core.metrics import Scores
+from revoca_core.metrics.scores import Scores
 
 PERFECT = Scores(np.eye(5, dtype=np.float32), np.arange(5))
 CHANCE = Scores(np.random.default_rng(0).random((5, 5), np.float32), np.arange(5))

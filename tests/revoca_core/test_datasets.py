@@ -1,3 +1,4 @@
+import json
 import tempfile
 import unicodedata
 from pathlib import Path
@@ -6,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from revoca.schemes import scheme_named
-from revoca_core.datasets import scan
+from revoca.pipeline.schemes import scheme_named
+from revoca_core.data.datasets import scan
+from revoca_core.data.splits import Split, split
 from revoca_core.errors import RevocaError
-from revoca_core.splits import Split, split
 
 
 def make(root, *names):
@@ -242,7 +243,7 @@ def test_a_split_follows_its_order_and_its_seed(tmp_path):
     one, again, other = (split(dataset, lambda n: 4, "random", seed) for seed in (0, 0, 1))
     assert one.enrols == again.enrols != other.enrols
     assert sum(one.enrols[:12]) == sum(one.enrols[12:]) == 4
-    assert Split.load(one.dump()) == one
+    assert Split.from_json(json.loads(json.dumps(one.as_json()))) == one
 
 
 def test_oddities_are_counted(tmp_path):

@@ -13,7 +13,7 @@ from PIL import Image, PngImagePlugin, TiffImagePlugin
 
 from revoca.synthetic.faces import draw_face
 from revoca_core.errors import RevocaError
-from revoca_core.images import is_image, read_all, read_image
+from revoca_core.images.reading import is_image, read_all, read_image
 
 CLEAN = draw_face(0, 0)[:, 8:88]
 # How a camera stores an upright picture under each EXIF orientation.
@@ -153,7 +153,7 @@ def test_only_a_heic_loads_its_decoder(python, tmp_path):
     for name in ("a.png", "a.jpg"):
         Image.fromarray(CLEAN).save(tmp_path / name)
     code = """import sys
-from revoca_core.images import read_image
+from revoca_core.images.reading import read_image
 for path in sys.argv[1:]:
     read_image(path)
     print("pi_heif" in sys.modules or "cv2" in sys.modules)

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from revoca_core.crypto.keys import Secret, ensure_key, read_key
+from revoca_core.crypto.streams import stream, uniform
 from revoca_core.errors import RevocaError, TamperedError
-from revoca_core.keys import Secret, ensure_key, read_key
-from revoca_core.streams import stream, uniform
 
 SECRET = Secret(bytes(range(32)))
 

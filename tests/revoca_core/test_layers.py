@@ -3,9 +3,9 @@ import pytest
 from scipy import ndimage
 
 from revoca.synthetic.faces import draw_face
-from revoca_core.augmentation import RandomDistortion
-from revoca_core.layers import LocalContrast
-from revoca_core.margin import MarginLoss
+from revoca_core.nn.augmentation import RandomDistortion
+from revoca_core.nn.layers import LocalContrast
+from revoca_core.nn.margin import MarginLoss
 
 FACE = draw_face(0, 0)[None, :, 8:88, None].astype(np.float32)
 

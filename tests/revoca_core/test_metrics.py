@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq
 from sklearn.metrics import auc, roc_auc_score, roc_curve, top_k_accuracy_score
 
-from revoca_core.linkability import agreement, d_sys
-from revoca_core.metrics import Scores, decidability, roc
-from revoca_core.spool import Spool
+from revoca_core.metrics.linkability import agreement, d_sys
+from revoca_core.metrics.scores import Scores, decidability, roc
+from revoca_core.metrics.spool import Spool
 
 tied_scores = st.lists(st.integers(0, 6) | st.integers(0, 60), min_size=1, max_size=40).map(np.array)
 
@@ -77,7 +77,7 @@ def test_scores_on_disk_and_in_small_blocks_give_the_figures_of_one_array(monkey
     for rows in np.array_split(matrix, 4):
         spool.append(rows)
     whole = Scores(matrix, owners).summary()
-    monkeypatch.setattr("revoca_core.metrics._SCORES_AT_ONCE", 60)
+    monkeypatch.setattr("revoca_core.metrics.scores._SCORES_AT_ONCE", 60)
     assert Scores(spool, owners).summary() == {**whole, "di": pytest.approx(whole["di"])}
 
 

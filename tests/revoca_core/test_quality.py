@@ -9,12 +9,12 @@ from PIL import Image, ImageFilter
 
 from revoca.synthetic.faces import draw_face
 from revoca.synthetic.knuckles import draw_knuckle
-from revoca_core import flaws
-from revoca_core.images import resize
-from revoca_core.picture_statistics import picture_statistics
-from revoca_core.quality import QualityGate, statistics_of
-from revoca_core.quality_fitting import fit_gate
-from revoca_core.samples import Samples
+from revoca_core.data.samples import Samples
+from revoca_core.images.reading import resize
+from revoca_core.quality import flaws
+from revoca_core.quality.gate import QualityGate, statistics_of
+from revoca_core.quality.gate_fitting import fit_gate
+from revoca_core.quality.picture_statistics import picture_statistics
 
 SIZE, EACH = (48, 96), 4
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import norm
 
 from revoca_core.errors import RevocaError
-from revoca_core.thresholds import Calibration, shortfall
+from revoca_core.metrics.thresholds import Calibration, shortfall
 
 SCORES = np.arange(1, 10_001, dtype=np.float32) / 10_000
 
@@ -32,22 +32,22 @@ def test_the_search_threshold_rises_with_the_vault_until_the_data_runs_out():
         == calibration.for_claims()
         < calibration.for_search(100)
     )
-    with pytest.raises(RevocaError, match=r"identify names nobody among 200.*--search-rate 0.02"):
+    with pytest.raises(RevocaError, match=r"identify names nobody among 200.*search_rate=0.02"):
         calibration.for_search(200)
 
 
 def test_too_few_scores_name_the_rate_that_they_support():
-    with pytest.raises(RevocaError, match=r"needs 1,000 impostor scores.*--far 0.0025"):
+    with pytest.raises(RevocaError, match=r"needs 1,000 impostor scores.*far=0.0025"):
         Calibration.of(SCORES[:400], 20, "strangers").for_claims()
 
 
 def test_too_few_people_are_refused_however_many_scores():
-    with pytest.raises(RevocaError, match=r"10 people.*--strangers"):
+    with pytest.raises(RevocaError, match=r"10 people.*strangers=DIR"):
         Calibration.of(SCORES, 4, "strangers").for_claims()
 
 
 def test_a_shortfall_offers_no_rate_that_calibrate_refuses():
-    assert "--search-rate 0.1`" in shortfall(20, 1000, 0.01, searched=100)
+    assert "search_rate=0.1)`" in shortfall(20, 1000, 0.01, searched=100)
     assert "no useful rate" in shortfall(20, 1000, 0.01, searched=600)
 
 

@@ -5,13 +5,14 @@ import keras
 import numpy as np
 import pytest
 
-from revoca_core.checkpoints import Checkpoints
+from revoca.runs.checkpoints import SealedCheckpoints
+from revoca_core.crypto.keys import Secret
 from revoca_core.errors import RevocaError
-from revoca_core.keys import Secret
-from revoca_core.recipe import Recipe
-from revoca_core.training import Task, Trainer
+from revoca_core.nn.recipe import TrainingRecipe
+from revoca_core.nn.trainer import Task, Trainer
+from revoca_core.storage.folder_vault import FolderVault
 
-RECIPE = Recipe(epochs=20, batch_size=8, learning_rate=0.1)
+RECIPE = TrainingRecipe(epochs=20, batch_size=8, learning_rate=0.1)
 X = np.random.default_rng(0).normal(size=(60, 3)).astype(np.float32)
 
 
@@ -46,7 +47,7 @@ def test_resuming_after_ctrl_c_gives_the_weights_of_an_unbroken_run(tmp_path):
             os.kill(os.getpid(), signal.SIGINT)
         return batch(indices, rng)
 
-    checkpoints = Checkpoints(tmp_path, Secret(bytes(32)))
+    checkpoints = SealedCheckpoints(FolderVault(tmp_path), Secret(bytes(32)))
     with pytest.raises(KeyboardInterrupt):
         Trainer(checkpoints=checkpoints).fit(Task(build, len(X), interrupting), RECIPE)
     resumed = Trainer(checkpoints=checkpoints).fit(Task(build, len(X), interrupting), RECIPE)

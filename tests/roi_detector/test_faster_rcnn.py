@@ -5,22 +5,23 @@ import tensorflow as tf
 from PIL import Image
 
 from revoca.synthetic.hands import draw_hand
+from revoca_core.data.samples import PARTS
 from revoca_core.errors import RevocaError
-from revoca_core.samples import PARTS
-from revoca_core.training import Trainer
-from roi_detector.backbone import FusedNormalization
+from revoca_core.nn.serialisation import dump_model, load_model
+from revoca_core.nn.trainer import Trainer
 from roi_detector.boxes import Boxes
 from roi_detector.drawing import draw_boxes
-from roi_detector.examples import Batches, Example
 from roi_detector.fingers import group_fingers
-from roi_detector.fit import fit_detector
-from roi_detector.head import pool_regions
-from roi_detector.losses import proposal_loss, region_loss
+from roi_detector.network.backbone import FusedNormalization
+from roi_detector.network.head import pool_regions
+from roi_detector.network.losses import proposal_loss, region_loss
 from roi_detector.precision import score_class
 from roi_detector.recipe import DetectorRecipe
-from roi_detector.self_labelling import applies, with_nails
-from roi_detector.stored import dump_detector, load_detector, load_network
-from roi_detector.yolo import read_yolo, write_yolo
+from roi_detector.stored import restore_detector, store_detector
+from roi_detector.training.examples import Batches, Example
+from roi_detector.training.fit import fit_detector
+from roi_detector.training.self_labelling import applies, with_nails
+from roi_detector.yolo.sets import read_yolo, write_yolo
 
 SMALL = DetectorRecipe(
     size=192,
@@ -60,7 +61,7 @@ def trained(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def stored(trained):
-    return dump_detector(trained)
+    return store_detector(trained)
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +83,8 @@ def test_proposals_cover_the_parts(trained, unseen):
 
 
 def test_litert_detects_as_the_keras_model_does_at_changing_shapes(trained, stored, unseen):
-    light, reloaded = load_detector(stored), load_network(stored)
-    assert (light.classes, light.recipe) == (reloaded.classes, reloaded.recipe) == (PARTS, SMALL)
+    light, reloaded = restore_detector(stored), load_model(dump_model(trained))
+    assert (light.classes, reloaded.classes, reloaded.recipe) == (PARTS, PARTS, SMALL)
     wide = unseen[0][0]
     for image in (wide, wide.transpose(Image.Transpose.ROTATE_90), wide.resize((700, 700)), wide):
         expected = trained.detector().detect(image)
@@ -95,7 +96,7 @@ def test_litert_detects_as_the_keras_model_does_at_changing_shapes(trained, stor
 
 @pytest.mark.parametrize("size", [(1, 1), (900, 3), (300, 200)])
 def test_a_blank_image_of_any_shape_has_no_fingers(stored, size):
-    assert group_fingers(load_detector(stored).detect(Image.new("RGB", size, (60, 80, 110)))) == []
+    assert group_fingers(restore_detector(stored).detect(Image.new("RGB", size, (60, 80, 110)))) == []
 
 
 def test_the_models_nails_replace_rough_ones(trained):
@@ -177,5 +178,5 @@ def test_drawing_outlines_boxes_on_a_copy():
 
 
 def test_a_recipe_that_cannot_work_is_refused():
-    with pytest.raises(RevocaError, match="size must be a positive multiple of 32"):
-        DetectorRecipe(size=100)
+    with pytest.raises(RevocaError, match="size=100: input should be a multiple of 32"):
+        SMALL.updated({"size": 100})

@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 
 from revoca.synthetic.hands import draw_hand
+from revoca_core.data.samples import PARTS
 from revoca_core.errors import RevocaError
-from revoca_core.samples import PARTS
 from roi_detector.boxes import Boxes
 from roi_detector.fingers import Finger, cut_parts, group_fingers, place_fingers
 

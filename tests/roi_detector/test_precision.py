@@ -10,8 +10,7 @@ from revoca_core.errors import RevocaError
 from roi_detector.boxes import Boxes
 from roi_detector.detector import Detector
 from roi_detector.precision import evaluate_detector, score_class
-from roi_detector.recipe import DetectorRecipe
-from roi_detector.yolo import Photo, YoloSet
+from roi_detector.yolo.sets import Photo, YoloSet
 
 
 def random_photo(rng):
@@ -62,7 +61,7 @@ def test_accuracy_counts_only_reported_boxes():
 
 def test_a_class_is_scored_only_on_sets_that_label_it(tmp_path):
     answer = [[0, 0, 16, 16], [16, 16, 32, 32]], [0.9, 0.9], [0, 1]
-    detector = Detector(("major", "nail"), DetectorRecipe(size=32), lambda _: answer)
+    detector = Detector(("major", "nail"), 32, 0.3, lambda _: answer)
     Image.new("RGB", (100, 100)).save(tmp_path / "a.png")
 
     def labelled(name, box):

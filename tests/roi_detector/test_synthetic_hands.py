@@ -2,7 +2,7 @@ import numpy as np
 from PIL import Image
 
 from revoca.synthetic.hands import draw_hand
-from revoca_core.samples import PARTS
+from revoca_core.data.samples import PARTS
 from roi_detector.fingers import cut_parts, group_fingers
 
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 from revoca_core.errors import RevocaError
 from roi_detector.boxes import Boxes
-from roi_detector.yolo import read_yolo, write_yolo
+from roi_detector.yolo.sets import read_yolo, write_yolo
 
 PLAIN = "train: images/train\nnames: [major, nail]\n"
 ROW = "1 0.5 0.25 0.2 0.1\n"

@@ -1,0 +1,1 @@
+"""Section 3.3: DSE's protector, which hashes the codes that the network gives."""

@@ -1,0 +1,1 @@
+"""What pictures must pass before they enrol."""

@@ -1,0 +1,103 @@
+"""The checks that a subject's pictures pass before they enrol. Each raises `RefusedError`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from revoca.pipeline.decisions import POOR_QUALITY, Retake
+from revoca.pipeline.pipeline import UNFAMILIAR, Pipeline
+from revoca.pipeline.reading import read_with_retakes
+from revoca.runs.roster import Roster
+from revoca_core.data.samples import Samples
+from revoca_core.errors import RefusedError, some_of
+from revoca_core.images.pictures import Picture, name_of
+from revoca_core.quality.gate import QualityGate
+from revoca_core.wording import option
+
+MIXED = "mixed"
+DUPLICATE = "duplicate"
+
+_MOST_NAMED = 20
+_TOKENS = 4  # whose scores are averaged
+_MOST_SEARCHES = 32  # of more pictures, an even share stands for all
+
+
+def read_good_pictures(pipeline: Pipeline, gate: QualityGate, pictures: Sequence[Picture]) -> Samples:
+    """The pictures as samples, unless something is missing from one or its quality is poor."""
+    samples, retakes = read_with_retakes(pipeline.finder, pictures)
+    for index in np.flatnonzero(~pipeline.familiar(samples)).tolist():
+        retakes.setdefault(index, UNFAMILIAR)
+    objections = gate.objections(samples, np.zeros(len(samples), int))
+    retakes |= {index: Retake(POOR_QUALITY, advice) for index, advice in objections.items()}
+    if retakes:
+        names = _names(pictures)
+        listed = grouped_advice({names[index]: retakes[index].advice for index in sorted(retakes)})
+        raise RefusedError(" | ".join(listed), retakes[min(retakes)].reason)
+    return samples
+
+
+def grouped_advice(advice: Mapping[str, str], most: int = _MOST_NAMED) -> list[str]:
+    """One line for each piece of advice, after the names of the pictures that it is for."""
+    groups: dict[str, list[str]] = {}
+    for name, text in advice.items():
+        groups.setdefault(text, []).append(name)
+    return [f"{some_of(names, most)}: {text}" for text, names in groups.items()]
+
+
+def refuse_mixed(
+    pipeline: Pipeline, vectors: np.ndarray, pictures: Sequence[Picture], level: Callable[[float], float]
+) -> None:
+    """Refuses pictures that disagree.
+
+    A group grows from the most typical picture, by the one that best matches its template. The pictures
+    disagree if at any step those outside score too low on average. `level` gives that score, from how many
+    times the group outnumbers them. The odd ones follow the widest gap.
+    """
+    # With fresh tokens, a mixture near the level would get in by being tried again.
+    tokens, protector = pipeline.trial_tokens(_TOKENS), pipeline.protector
+
+    def scores_against(members: Sequence[int], probes: Sequence[int]) -> np.ndarray:
+        templates = [protector.enrol(vectors[members], token) for token in tokens]
+        return protector.gallery(templates, tokens).score(vectors[probes]).mean(axis=1)
+
+    outside = list(range(len(vectors)))
+    group, steps = [outside.pop(scores_against(outside, outside).argmax())], []
+    while outside:
+        steps.append(scores := scores_against(group, outside))
+        group.append(outside.pop(scores.argmax()))
+    if any(scores.mean() < level(size / len(scores)) for size, scores in enumerate(steps, 1)):
+        names, gap = _names(pictures), 1 + np.argmin([scores.max() for scores in steps])
+        rest, odd = (
+            some_of([names[i] for i in sorted(part)], _MOST_NAMED) for part in (group[:gap], group[gap:])
+        )
+        raise RefusedError(
+            f"{odd}: not the same subject as in {rest}, or posed too differently; give pictures of one "
+            "subject only",
+            MIXED,
+        )
+
+
+def refuse_duplicate(roster: Roster, vectors: np.ndarray, threshold: float) -> None:
+    """Refuses pictures whose better half match somebody on average. A second name outlives a revocation.
+
+    If one picture were enough, each would be a search of its own, with its own chance of a false alarm.
+    """
+    some = vectors[:: 1 + (len(vectors) - 1) // _MOST_SEARCHES]
+    best = np.sort(roster.score(some), axis=0)[-max(len(some) // 2, 1) :].mean(axis=0)
+    if found := sorted(np.flatnonzero(best >= threshold), key=lambda index: -best[index]):
+        several = "first look for a mark on the camera that they share, then " * (len(found) > 1)
+        raise RefusedError(
+            f"these pictures match {some_of([repr(roster.subjects[index]) for index in found], 5)}, enrolled "
+            f"already; {several}re-issue that template with {option('replace', True)}, or add "
+            f"{option('allow_duplicate', True)} if a second name is meant or this is somebody else",
+            DUPLICATE,
+        )
+
+
+def _names(pictures: Sequence[Picture]) -> list[str]:
+    """Arrays and bytes have no names of their own, so their places tell them apart."""
+    names = [name_of(picture) for picture in pictures]
+    distinct = len(set(names)) == len(names) and not any(name.startswith("<") for name in names)
+    return names if distinct else [f"image {place} {name}" for place, name in enumerate(names, 1)]

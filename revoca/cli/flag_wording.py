@@ -1,0 +1,28 @@
+"""Words the API's messages in terms of commands and flags."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from revoca_core.wording import Wording
+
+_COMMANDS = {"subjects": "list"}  # where a command is not named as its method is
+_FIELDS_WITH_FLAGS = ("bits", "epochs")
+
+
+class FlagWording(Wording):
+    """
+    >>> FlagWording().call("calibrate", {"search_rate": 0.1})
+    '`revoca calibrate RUN --search-rate 0.1`'
+    """
+
+    def option(self, name: str, value: object) -> str:
+        flag = "--" + name.replace("_", "-")
+        return flag if value is None or value is True else f"{flag} {value}"
+
+    def field(self, name: str) -> str:
+        return f"--{name}" if name in _FIELDS_WITH_FLAGS else f"--set {name}"
+
+    def call(self, method: str, options: Mapping[str, object]) -> str:
+        flags = (self.option(name, value) for name, value in options.items())
+        return f"`{' '.join(['revoca', _COMMANDS.get(method, method), 'RUN', *flags])}`"

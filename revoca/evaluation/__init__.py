@@ -1,0 +1,1 @@
+"""Measures a run: its error rates, and its protection."""

@@ -1,0 +1,1 @@
+"""Joins a finder, an encoder and a protector, and names the schemes that choose them."""

@@ -1,0 +1,128 @@
+"""A run opened with its key. run.json holds its settings, and its secret wrapped under the master key."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from revoca.runs import format_1
+from revoca.runs.contents import RunContents
+from revoca.runs.keyless_run import FORMAT, HEADER, KeylessRun
+from revoca_core.crypto.keys import KEY_BYTES, Secret, bind, ensure_key, key_path, read_key
+from revoca_core.errors import MasterKeyError, TamperedError, UnsupportedError
+from revoca_core.paths import Place
+from revoca_core.storage.vault import Vault
+from revoca_core.wording import option
+
+KeyFile = Place | None
+
+
+def create_run(vault: Vault, settings: Mapping[str, Any], key_file: KeyFile = None) -> None:
+    """Starts a run with a fresh secret and no model yet. The master key is made if need be."""
+    master = ensure_key(key_path(key_file), Path(vault.location))
+    header = {"format": FORMAT, "id": os.urandom(16).hex(), "settings": settings}
+    vault.files.write(HEADER, _wrapped(header, os.urandom(KEY_BYTES), master), replace=False)
+
+
+class SealedRun(KeylessRun):
+    """All that it writes is sealed, and all that it reads is checked."""
+
+    def __init__(self, vault: Vault, key_file: KeyFile = None) -> None:
+        super().__init__(vault)
+        header, where = self.header, key_path(key_file)
+        try:
+            wanted, wrapped, self._id = header["key"], bytes.fromhex(header["secret"]), header["id"]
+        except (KeyError, ValueError, TypeError):
+            raise TamperedError(self.place_of(HEADER)) from None
+        master = read_key(where) if where.exists() else None
+        if master is None or master.name != wanted:
+            raise MasterKeyError(
+                f"{vault.location}: needs the master key {wanted}, but {where} "
+                f"{f'holds the key {master.name}' if master else 'does not exist'}; "
+                "set REVOCA_KEY_FILE to the file with the right one"
+            )
+        self.secret = Secret(master.open(wrapped, _context(header), self.place_of(HEADER)))
+        self.settings, self._master = format_1.settings(header["settings"]), master
+
+    def nonce(self, subject: str) -> bytes:
+        """A fresh nonce. In a repeatable run it is fixed by the name."""
+        return subject.encode() if self.settings["repeatable"] else os.urandom(16)
+
+    def token(self, nonce: bytes, use: str = "subject") -> bytes:
+        """The token of a nonce. In a repeatable run the seed stands in for the secret."""
+        if self.settings["repeatable"]:
+            return Secret(bind("seed", str(self.settings["seed"]))).derive("token", use, nonce)
+        return self.secret.derive("token", use, nonce)
+
+    @property
+    def run_token(self) -> bytes:
+        """The key of what all subjects share, such as a projection."""
+        return self.token(b"", "run")
+
+    def require_own_secrets(self, action: str) -> None:
+        if self.settings["repeatable"]:
+            raise UnsupportedError(
+                f"{self.vault.location}: its secrets follow from its seed, so it only evaluates and cannot "
+                f"{action}; train without {option('repeatable', True)}"
+            )
+
+    def is_trained(self) -> bool:
+        with self.transaction(write=True, create=True) as tables:
+            if RunContents.exist_in(tables):
+                return True
+            self.require_unfinished()
+        return False
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[RunContents]:
+        """A view that no other process changes while it is open. Keep it short."""
+        with self.transaction() as tables:
+            yield RunContents(self, self.secret, self._id, tables)
+
+    @contextlib.contextmanager
+    def writing(self, *, first: bool = False) -> Iterator[RunContents]:
+        """Changes that take effect together when the block ends. `first` starts from an empty state."""
+        with self.transaction(write=True, create=first) as tables:
+            yield (contents := RunContents(self, self.secret, self._id, tables, empty=first))
+        if contents.wrote_files:
+            with self.writing() as current:
+                current.remove_old_files()
+
+    def rekey(self, key_file: Place) -> str:
+        """Wraps the secret under the master key in `key_file`, made if need be. Returns that key's name."""
+        master = ensure_key(key_path(key_file), self.path)
+        with self._header_in_hand() as header:
+            self._write_header(header["format"], master)
+        return master.name
+
+    def upgrade(self) -> None:
+        """Marks the run as of today's format, in one write. What that format adds must be stored by now."""
+        if self.header["format"] < FORMAT:
+            with self._header_in_hand() as header:
+                if header.get("key") == self._master.name:  # or this would undo another process's rekey
+                    self._write_header(FORMAT, self._master)
+
+    @contextlib.contextmanager
+    def _header_in_hand(self) -> Iterator[Mapping[str, Any]]:
+        """run.json as it is now. The vault's write lock keeps other processes from replacing it meanwhile."""
+        with self.transaction(write=True):
+            yield KeylessRun(self.vault).header
+
+    def _write_header(self, format_number: int, master: Secret) -> None:
+        header = {**self.header, "format": format_number}
+        self.vault.files.write(HEADER, _wrapped(header, self.secret.value, master))
+        self.header, self._master = header, master
+
+
+def _context(header: Mapping[str, Any]) -> bytes:
+    """The secret unwraps only with the format, identity and settings that it was wrapped with."""
+    return bind("header", json.dumps([header["format"], header["id"], header["settings"]], sort_keys=True))
+
+
+def _wrapped(header: Mapping[str, Any], secret: bytes, master: Secret) -> bytes:
+    whole = {**header, "key": master.name, "secret": master.seal(secret, _context(header)).hex()}
+    return json.dumps(whole, indent=2).encode()

@@ -1,0 +1,1 @@
+"""The export for TF Serving, and the client that uses it."""

@@ -1,0 +1,1 @@
+"""Keys, sealing, and the keyed streams that codes and projections are drawn from."""

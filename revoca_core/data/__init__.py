@@ -1,0 +1,1 @@
+"""Data sets on disk, their splits, and samples in memory."""

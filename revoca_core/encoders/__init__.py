@@ -1,0 +1,1 @@
+"""The pipeline's second part: from regions to vectors."""

@@ -1,0 +1,49 @@
+"""Runs a trained network through LiteRT, without TensorFlow."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from revoca_core.encoders.interpreters import Interpreters
+from revoca_core.process.threads import in_shares
+from revoca_core.storage.arrays import bytes_array
+from revoca_core.storage.parts import StoredPart
+
+_IMAGES_WORTH_A_THREAD = 4
+
+
+class LiteRtEncoder:
+    """An `Encoder` from a Keras model that was `converted` for LiteRT."""
+
+    name, version = "litert", 1
+
+    def __init__(self, converted: bytes, length: int, classifies: bool = False) -> None:
+        self._converted, self.length, self.classifies = converted, length, classifies
+        self._interpreters = Interpreters(converted)
+
+    def stored(self) -> StoredPart:
+        settings = {"length": self.length, "classifies": self.classifies}
+        return StoredPart(self.name, self.version, settings, {"network": bytes_array(self._converted)})
+
+    @classmethod
+    def restore(cls, part: StoredPart) -> LiteRtEncoder:
+        return cls(part.arrays["network"].tobytes(), part.settings["length"], part.settings["classifies"])
+
+    def encode(self, regions: np.ndarray) -> np.ndarray:
+        with self._interpreters.borrow() as interpreter:
+            shape = interpreter.get_output_details()[0]["shape"][1:]
+        vectors = np.empty((len(regions), *shape), np.float32)
+        in_shares(
+            lambda share: self._fill(vectors[share], regions[share]), len(regions), _IMAGES_WORTH_A_THREAD
+        )
+        return vectors
+
+    def _fill(self, vectors: np.ndarray, regions: np.ndarray) -> None:
+        with self._interpreters.borrow() as interpreter:
+            (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
+            # These give views of the interpreter's own memory, which must not outlive a statement.
+            inputs, outputs = interpreter.tensor(source["index"]), interpreter.tensor(result["index"])
+            for index, region in enumerate(regions):
+                inputs().reshape(region.shape)[...] = region
+                interpreter.invoke()
+                vectors[index] = outputs()[0]

@@ -1,0 +1,1 @@
+"""The pipeline's first part: from a picture to upright regions."""

@@ -1,0 +1,1 @@
+"""What the Keras models share: layers, recipes, the training loop, saving and conversion."""

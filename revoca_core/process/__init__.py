@@ -1,0 +1,1 @@
+"""Care for the process that Revoca runs in: threads, forks and standard error."""

@@ -1,0 +1,1 @@
+"""BioHash. Section numbers are those of the FDFNet paper."""

@@ -1,0 +1,1 @@
+"""Reads and writes labelled photos in the YOLO layout."""

@@ -1,0 +1,182 @@
+"""One small real training of each model, on synthetic subjects.
+
+Processors round differently, so every bar lies far from what training reaches, and far from chance.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+
+import revoca
+from fdfnet_tf.layers import Ordinal
+from revoca.api.run import opened
+from revoca.evaluation.trial import trial
+from revoca.synthetic.sets import write_labelled_hands, write_subjects
+from revoca_core.storage.parts import load_parts
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    return {
+        "dse": write_subjects(folder / "faces", "face", range(20), 22),
+        "fdfnet": write_subjects(folder / "knuckles", "knuckle", range(40), 16),
+        "few": write_subjects(folder / "few", "knuckle", range(4), 8),
+    }
+
+
+@pytest.fixture(scope="module")
+def trained(data, small, tmp_path_factory):
+    """The detector barely trains. `test_faster_rcnn.py` shows that a detector learns."""
+    folder = tmp_path_factory.mktemp("trained")
+    runs = {kind: revoca.train(kind, data[kind], folder / kind, **small[kind]) for kind in ("dse", "fdfnet")}
+    boxes = write_labelled_hands(folder / "boxes", 2, 1)
+    return {**runs, "roi": revoca.train("roi", boxes, folder / "roi", **{**small["roi"], "epochs": 1})}
+
+
+@pytest.mark.parametrize(("kind", "others"), [("dse", "other_faces"), ("fdfnet", "other_knuckles")])
+def test_training_gives_thresholds_that_let_subjects_in_and_keep_strangers_out(
+    kind, others, trained, request
+):
+    run, strangers = trained[kind], list(request.getfixturevalue(others).glob("*/*"))
+    assert (
+        np.mean([bool(run.verify(probe.subject, probe.files)) for probe in trial(opened(run)).probes]) > 0.5
+    )
+    assert (
+        np.mean([bool(d) for subject in run.subjects() for d in run.verify_each(subject, strangers)]) < 0.02
+    )
+
+
+def test_dse_learns_a_newcomer_and_keeps_the_others(trained, data, other_faces, tmp_path):
+    run = revoca.load(shutil.copytree(trained["dse"].path, tmp_path / "run"))
+    run.calibrate(strangers=other_faces)
+    shutil.copytree(data["dse"], tmp_path / "all")
+    new = write_subjects(tmp_path / "all", "face", [200], 20) / "face-200"
+    run.enroll("face-200", [new / f"{number}.png" for number in range(1, 11)], allow_duplicate=True)
+    shares = [
+        np.mean([bool(d) for d in run.verify_each(name, (tmp_path / "all" / name).iterdir())])
+        for name in run.subjects()
+    ]
+    assert len(shares) == 21 and min(shares) > 0 and np.mean(shares) > 0.5
+
+
+@pytest.mark.parametrize(("scheme", "headline"), [("dse", "scenario1"), ("fdfnet", "stolen_token")])
+def test_an_untrained_network_fails_on_the_synthetic_subjects(scheme, headline, data, tmp_path):
+    run = revoca.train(
+        scheme, data[scheme], tmp_path / "run", repeatable=True, epochs=1e-6, learning_rate=1e-12
+    )
+    assert revoca.evaluate(run).metrics["conditions"][headline]["eer"] > 0.15
+
+
+@pytest.mark.parametrize(("scheme", "condition"), [("dse", "scenario2"), ("fdfnet", "softmax")])
+def test_the_paper_recipes_learn(scheme, condition, data, tmp_path):
+    """The probes are copies of the training images. Chance would name a quarter of them."""
+    for path in shutil.copytree(data["few"], tmp_path / "data").glob("*/[5-8].png"):
+        shutil.copy(path.with_stem(str(int(path.stem) - 4)), path)
+    fields = {"size": (32, 32), "units": (128, 128), "batch_size": 16, "epochs": 12}
+    fields |= {"crop": 30, "epochs": 40, "learning_rate": 0.002} if scheme == "dse" else {}
+    options = {"recipe": "paper", "shots": 4, "split": "first", "repeatable": True}
+    run = revoca.train(scheme, tmp_path / "data", tmp_path / "run", **options, **fields)
+    losses = json.loads((run.path / "history.json").read_text())["losses"]["model"]
+    assert sum(losses[-5:]) < 0.7 * sum(losses[:5])
+    assert revoca.evaluate(run).metrics["conditions"][condition]["rank1"] >= 0.7
+
+
+def test_a_detector_run_is_evaluated_on_its_own_held_out_photos(trained, tmp_path):
+    classes = revoca.evaluate(trained["roi"], out=tmp_path).metrics["classes"]
+    assert {name: row["boxes"] for name, row in classes.items()} == {"major": 4, "minor": 4, "nail": 4}
+
+
+def test_a_hand_run_takes_a_copy_of_its_detector(detector, hands, small, tmp_path, no_training):
+    photo, model = hands / "hand-0" / "1.jpg", detector.keras_model()
+    run, boxes = (
+        revoca.train("fdfnet", hands, tmp_path / "run", detector=detector.path, **small["fdfnet"]),
+        detector.detect(photo),
+    )
+    shutil.rmtree(detector.path)
+    np.testing.assert_array_equal(run.detect(photo).boxes, boxes.boxes)
+    with opened(run).reading() as contents:
+        assert opened(run).pipeline(contents).finder.layout.regions == 12
+        np.testing.assert_array_equal(
+            opened(run).keras_arrays(contents, "detector")["weights/0"], model.weights[0]
+        )
+
+
+@pytest.mark.parametrize("kind", ["dse", "fdfnet", "roi"])
+def test_a_run_stores_no_python_module_of_ours_and_no_private_one_of_keras(kind, trained):
+    run = opened(trained[kind])
+    with run.reading() as contents:
+        config = (
+            run.keras_arrays(contents, "detector" if kind == "roi" else "encoder")["config"]
+            .tobytes()
+            .decode()
+        )
+        described = [part[:3] for part in load_parts(contents.file("model")).values()]
+        written = json.dumps([run.header, contents.state, described]) + config
+    assert not [
+        name for name in ("keras.src", "revoca.", "revoca_core", "_tf", "roi_detector") if name in written
+    ]
+
+
+def test_a_saved_keras_model_opens_in_a_new_process_after_one_import(trained, format_1, tmp_path, python):
+    released = revoca.load(format_1 / "fast", key_file=format_1 / "test-only.key")
+    models = {name: run.keras_model() for name, run in {**trained, "released": released}.items()}
+    for name, model in models.items():
+        model.save(tmp_path / f"{name}.keras")
+    code = """import sys, keras, numpy
+import revoca.keras_layers
+for path in sys.argv[1:]:
+    model = keras.saving.load_model(path)
+    print(sum(float(numpy.abs(weight).sum()) for weight in model.get_weights()))"""
+    loaded = python(code, *(tmp_path / f"{name}.keras" for name in models)).split()
+    sums = [sum(float(np.abs(weight).sum()) for weight in model.get_weights()) for model in models.values()]
+    assert list(map(float, loaded)) == pytest.approx(sums)
+
+
+def test_a_researchers_own_network_and_preparation_are_used(data, small, tmp_path, python):
+    def network(recipe, classes):
+        layers = [Ordinal((3,), strides=4), keras.layers.Flatten(), keras.layers.Dense(24)]
+        return keras.Sequential([keras.Input((*recipe.size, 1)), *layers])
+
+    own = {"network": network, "prepare": lambda recipe: keras.layers.Rescaling(1 / 255)}
+    run = revoca.train("fdfnet", data["few"], tmp_path / "run", **small["fdfnet"], **own)
+    assert run.keras_model().output_shape == (None, 24)
+    assert python("import sys, revoca; print(len(revoca.evaluate(sys.argv[1]).results))", run.path) == "1\n"
+
+
+OWN_NETWORK = """import keras
+
+@keras.saving.register_keras_serializable("mine")
+class Magnitude(keras.layers.Layer):
+    def call(self, x):
+        return keras.ops.abs(x)
+
+def build(recipe, classes):
+    layers = [Magnitude(), keras.layers.Flatten(), keras.layers.Dense(16)]
+    return keras.Sequential([keras.Input((*recipe.size, 1)), *layers])
+"""
+
+
+def test_a_network_named_on_the_command_line_exports_from_it(
+    data, small, tmp_path, monkeypatch, command, set_flags
+):
+    """The module lies in the current folder, which the installed command does not have on its path."""
+    monkeypatch.chdir(tmp_path)
+    Path("my_network.py").write_text(OWN_NETWORK)
+    flags = (
+        "--data",
+        data["few"],
+        "--out",
+        "run",
+        *set_flags(small["fdfnet"]),
+        "--set=network=my_network:build",
+    )
+    assert command("train", "fdfnet", *flags)[0] == 0
+    subprocess.run([sys.executable, "-P", "-m", "revoca", "export", "run", "--out", "models"], check=True)
+    assert Path("models/fdfnet/1/saved_model.pb").exists()

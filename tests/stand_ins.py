@@ -1,0 +1,153 @@
+"""Plain parts that need no training and no disk. They also show that the interfaces take other members."""
+
+import contextlib
+import fnmatch
+import hashlib
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from dse_tf.hashing.codes import code_of
+from revoca_core.storage.parts import StoredPart
+from revoca_core.storage.vault import NoTablesError, require_row
+
+
+def unit_rows(regions):
+    rows = regions.reshape(len(regions), np.prod(regions.shape[1:])).astype(np.float32)
+    rows -= rows.mean(axis=1, keepdims=True)
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
+
+
+@dataclass
+class PixelEncoder:
+    """The vector is the region's own pixels."""
+
+    length: int
+    classifies, version = False, 1
+
+    def encode(self, regions):
+        return unit_rows(regions)
+
+    def stored(self):
+        return StoredPart("pixels", self.version, {"length": self.length})
+
+    @classmethod
+    def restore(cls, part):
+        return cls(**part.settings)
+
+
+@dataclass
+class NearestCode:
+    """Stands for a DSE network. It gives the nearest training image's code, as sure as that is near."""
+
+    images: np.ndarray
+    codes: np.ndarray
+    crops: int
+    classifies, version = False, 1
+
+    @classmethod
+    def learn(cls, recipe, data, wrong=()):
+        """One bit of the codes of the `wrong` owners is learnt wrong."""
+        codes = np.stack([code_of(token, recipe.bits) for token in data.tokens])
+        codes[list(wrong), 0] ^= 1
+        return cls(data.samples.pixels[:, 0], codes[data.owners], recipe.crops)
+
+    @property
+    def length(self):
+        return self.codes.shape[1] + 1
+
+    def encode(self, regions):
+        alike = unit_rows(regions) @ unit_rows(self.images).T
+        vectors = np.column_stack([self.codes[alike.argmax(axis=1)] - 0.5, alike.max(axis=1).clip(0)])
+        return np.repeat(vectors[:, None].astype(np.float32), self.crops, axis=1)
+
+    def stored(self):
+        arrays = {"images": self.images, "codes": self.codes}
+        return StoredPart("nearest_code", self.version, {"crops": self.crops}, arrays)
+
+    @classmethod
+    def restore(cls, part):
+        return cls(**part.arrays, **part.settings)
+
+
+PARTS = {"pixels": "tests.stand_ins:PixelEncoder", "nearest_code": "tests.stand_ins:NearestCode"}
+
+
+class MemoryTables:
+    def __init__(self, values=(), rows=()):
+        self.values, self.by_subject = dict(values), dict(rows)
+
+    def value(self, name):
+        return self.values.get(name)
+
+    def set_value(self, name, value):
+        self.values[name] = value
+
+    def subjects(self):
+        return list(self.by_subject)
+
+    def rows(self, subject=None):
+        return (row for name, row in self.by_subject.items() if subject in (None, name))
+
+    def put(self, rows):
+        self.by_subject.update((row[0], row) for row in rows)
+
+    def clear(self):
+        self.by_subject.clear()
+
+    def digest(self):
+        return hashlib.sha256(repr(self.by_subject).encode()).digest()
+
+
+class MemoryFiles:
+    def __init__(self):
+        self.by_name = {}
+
+    def read(self, name):
+        return self.by_name.get(name)
+
+    def write(self, name, data, *, replace=True):
+        if name in self.by_name and not replace:
+            raise FileExistsError(name)
+        self.by_name[name] = data
+
+    def names(self, pattern):
+        return [n for n in fnmatch.filter(self.by_name, pattern) if n.count("/") == pattern.count("/")]
+
+    def remove(self, name):
+        self.by_name.pop(name, None)
+
+
+class MemoryVault:
+    location = "memory"
+
+    def __init__(self):
+        self.files, self._tables, self._turn, self._training = (
+            MemoryFiles(),
+            None,
+            threading.RLock(),
+            threading.Lock(),
+        )
+
+    @contextlib.contextmanager
+    def transaction(self, *, write=False, create=False):
+        with self._turn:
+            if self._tables is None and not create:
+                raise NoTablesError
+            old = self._tables or MemoryTables()
+            yield (draft := MemoryTables(old.values, old.by_subject))
+            self._tables = draft
+
+    def revoke(self, subjects):
+        with self.transaction(write=True) as tables:
+            names = tables.subjects() if subjects is None else list(subjects)
+            for name in names:
+                del tables.by_subject[require_row(tables, name)[0]]
+        return names
+
+    def training_lock(self):
+        return self._training
+
+    def discard(self):
+        self._tables = None
