@@ -19,6 +19,7 @@ from photo_flaws import KNOWN, UNSHOWN, UNTRIED
 
 import revoca
 from revoca.api.run import opened
+from revoca.runs.records import calibration_in
 from revoca_core.data.datasets import scan
 from revoca_core.images.reading import read_image
 
@@ -45,19 +46,20 @@ def claims(run: revoca.Run, probes: Photos, unchecked: Photos | None = None) -> 
     With `unchecked`, the templates are made from those photos with no check but the texture test.
     """
     with opened(run).reading() as contents:
-        loaded, gallery = opened(run).pipeline(contents), opened(run).roster(contents)
-        threshold = revoca.api.run.calibration_in(contents).for_claims()
-    system, fingers = loaded.system, np.array([int(n) if n.isdecimal() else -1 for n in gallery.subjects])
+        pipeline, gallery = opened(run).pipeline(contents), opened(run).roster(contents)
+        threshold = calibration_in(contents).for_claims()
+    fingers = np.array([int(n) if n.isdecimal() else -1 for n in gallery.subjects])
     if unchecked is not None:
-        read = [loaded.reader.read(photos) for photos in unchecked]
-        fingers = np.flatnonzero([system.likeness.familiar(samples).all() for samples in read])
+        read = [pipeline.read(photos) for photos in unchecked]
+        fingers = np.flatnonzero([pipeline.familiar(samples).all() for samples in read])
         tokens = [opened(run).token(b"%d" % finger) for finger in fingers]
         templates = [
-            system.protector.enrol(system.encoder(read[f]), t) for f, t in zip(fingers, tokens, strict=True)
+            pipeline.protector.enrol(pipeline.vectors(read[f]), t)
+            for f, t in zip(fingers, tokens, strict=True)
         ]
-        gallery = system.protector.gallery(templates, tokens)
-    samples = loaded.reader.read(photo for photos in probes for photo in photos)
-    accepted = system.scores(samples, gallery)[:, fingers >= 0] >= threshold
+        gallery = pipeline.protector.gallery(templates, tokens)
+    samples = pipeline.read(photo for photos in probes for photo in photos)
+    accepted = pipeline.scores(samples, gallery)[:, fingers >= 0] >= threshold
     own = np.repeat(np.arange(len(probes)), VISIT)[:, None] == fingers[fingers >= 0]
     return accepted[own], accepted[~own]
 

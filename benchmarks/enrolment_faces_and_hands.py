@@ -18,8 +18,9 @@ from PIL import Image
 
 import revoca
 from revoca.admission.checks import refuse_duplicate
-from revoca.admission.guard import guard_of
+from revoca.admission.guard import Guard
 from revoca.api.run import opened
+from revoca.runs.records import calibration_in
 from revoca_core.data.datasets import Sample, scan
 from revoca_core.images.reading import read_image
 
@@ -67,15 +68,16 @@ def faces(data: Path, work: Path) -> None:
                 (
                     opened(run).pipeline(contents),
                     opened(run).roster(contents),
-                    revoca.api.run.calibration_in(contents),
+                    calibration_in(contents),
                 )
             )
-    loaded, roster, calibration = runs[1]
-    gate = guard_of(opened(run), loaded).gate
+    pipeline, roster, calibration = runs[1]
+    with opened(run).reading() as contents:
+        gate = Guard.read(contents).gate
 
     def rows() -> Iterator[list[str]]:
         for name, flaw in {"None": np.asarray, **FACE_FLAWS}.items():
-            samples = loaded.reader.read(flaw(photo) for photos in strangers for photo in photos)
+            samples = pipeline.read(flaw(photo) for photos in strangers for photo in photos)
             row = [name]
             for each, its, thresholds in runs:
                 accepted = each.scores(samples, its) >= thresholds.for_claims()
@@ -87,7 +89,7 @@ def faces(data: Path, work: Path) -> None:
 
     def is_duplicate(photos: list[np.ndarray]) -> bool:
         try:
-            vectors = loaded.system.encoder(loaded.reader.read(photos))
+            vectors = pipeline.vectors(pipeline.read(photos))
             refuse_duplicate(roster, vectors, calibration.for_search(len(roster.subjects)))
         except revoca.RefusedError:
             return True
@@ -112,19 +114,19 @@ def hands(data: Path, work: Path, detector: Path) -> None:
     shutil.rmtree(work / "hands-enrolment", ignore_errors=True)
     run = revoca.load(shutil.copytree(work / "hands-gated", work / "hands-enrolment"))
     with opened(run).reading() as contents:
-        loaded = opened(run).pipeline(contents)
+        pipeline = opened(run).pipeline(contents)
     photos, owners = [pixels(s, "RGB") for group in groups[10:] for s in group], np.arange(50) // 10
 
     def rows() -> Iterator[list[str]]:
         for name, flaw in HAND_FLAWS.items():
             spoilt = [flaw(photo) for photo in photos]
             reasons = [refusal(run, "new", photo, replace=True, allow_duplicate=True) for photo in spoilt]
-            samples = loaded.reader.read(spoilt)
+            samples = pipeline.read(spoilt)
             first = np.arange(50) % 10 < 5
             enrols, probes, scores = first & samples.usable, ~first & samples.usable, ["", ""]
             if set(owners[enrols]) == set(owners) and probes.any():
-                found = loaded.scores(
-                    samples[probes], loaded.system.trial_gallery(samples[enrols], owners[enrols])
+                found = pipeline.scores(
+                    samples[probes], pipeline.trial_gallery(samples[enrols], owners[enrols])
                 )
                 own = owners[probes, None] == np.arange(5)
                 scores = [f"{found[~own].max():.3f}", f"{np.median(found[own]):.3f}"]

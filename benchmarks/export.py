@@ -29,7 +29,7 @@ def compare(path: Path) -> Iterator[list[object]]:
     found = trial(opened(run))
     with tempfile.TemporaryDirectory() as folder:
         served = tf.saved_model.load(str(run.export(folder)[0]))
-    system, same, gaps, accepts, digests = found.loaded.system, 0, [], 0, []
+    pipeline, same, gaps, accepts, digests = found.pipeline, 0, [], 0, []
     for index in np.linspace(0, len(found.probes) - 1, PROBES).astype(int):
         (image,) = found.probes[index].files.values()
 
@@ -45,12 +45,13 @@ def compare(path: Path) -> Iterator[list[object]]:
         ):
             with opened(run).reading() as contents:
                 row = contents.row(subject)
-            gallery = system.protector.gallery([row.template], [opened(run).token(row.nonce)])
-            score, local = gallery.score_remotely(ask, np.ones(1, bool))[0, 0], run.verify(subject, image)
+            gallery = pipeline.protector.gallery([row.template], [opened(run).token(row.nonce)])
+            score = pipeline.protector.score_served(gallery, ask, np.ones(1, bool))[0, 0]
+            local = run.verify(subject, image)
             same, accepts = same + ((score >= local.threshold) == local.accepted), accepts + local.accepted
             gaps.append(abs(score - local.score))
-        if system.design.scheme.name == "dse":
-            logits = system.encoder(found.loaded.reader.read([image]))[0, 0, :, :-1]
+        if opened(run).kind == "dse":
+            logits = pipeline.vectors(pipeline.read([image]))[0, 0, :, :-1]
             expected = [hashlib.sha256(np.packbits(bits)).hexdigest() for bits in logits > 0]
             digests.extend(ask(None, {})["digests"][0] == expected)
     equal = f"{sum(digests):,} of {len(digests):,}" if digests else ""

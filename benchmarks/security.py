@@ -29,8 +29,8 @@ from revoca_core.images.reading import read_image, resize
 def accepted(run: revoca.Run, samples: Sequence[Sample]) -> tuple[list[str], np.ndarray]:
     """Whether `verify` accepts each sample as each subject. A sample is encoded once for all its claims."""
     with opened(run).reading() as contents:
-        loaded, roster = opened(run).pipeline(contents), opened(run).roster(contents)
-    subjects, scores = roster.subjects, loaded.scores(loaded.reader.read([s.files for s in samples]), roster)
+        pipeline, roster = opened(run).pipeline(contents), opened(run).roster(contents)
+    subjects, scores = roster.subjects, pipeline.scores(pipeline.read([s.files for s in samples]), roster)
     decision = run.verify(subjects[0], samples[0].files)
     assert abs(decision.score - scores[0, 0]) < 1e-6
     return subjects, scores >= decision.threshold

@@ -10,16 +10,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import speed_commands
-import speed_large
-import speed_models
-import speed_scale
 from dse import pie_twenty
 from fdfnet import half_run
 from harness import flags, table, trained
-from speed_timing import Runs
+from timings import commands, networks, tenfold_data, vaults_and_scores
+from timings.clock import Runs
 
-GROUPS = {**speed_models.GROUPS, **speed_commands.GROUPS, **speed_scale.GROUPS, **speed_large.GROUPS}
+GROUPS = {**networks.GROUPS, **commands.GROUPS, **vaults_and_scores.GROUPS, **tenfold_data.GROUPS}
 
 
 def prepare(runs: Runs) -> None:

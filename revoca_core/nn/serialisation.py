@@ -12,6 +12,8 @@ from revoca_core.errors import InputError
 from revoca_core.importing import import_users_module
 from revoca_core.storage.arrays import Arrays, in_order, json_array, numbered
 
+_FUNCTIONAL = "Functional"  # the class of `keras.Model(inputs, outputs)`, which has no public module
+
 
 def dump_model(model: keras.Model) -> Arrays:
     """The model's configuration and weights. Revoca's layers stand in it by their registered names alone."""
@@ -22,8 +24,9 @@ def dump_model(model: keras.Model) -> Arrays:
 def load_model(arrays: Arrays) -> keras.Model:
     """The inverse of `dump_model`. Revoca's own layers must have been imported."""
     config = json.loads(arrays["config"].tobytes(), object_hook=_with_its_module_imported)
+    functional = type(keras.Model(given := keras.Input(()), given))
     try:
-        model = keras.saving.deserialize_keras_object(config)
+        model = keras.saving.deserialize_keras_object(config, {_FUNCTIONAL: functional})
     except (TypeError, ValueError) as error:
         raise InputError(
             "the model holds a layer that Keras does not know; register it with "
@@ -34,11 +37,8 @@ def load_model(arrays: Arrays) -> keras.Model:
 
 
 def _by_public_name(entry: dict[str, Any]) -> dict[str, Any]:
-    if str(entry.get("registered_name")).startswith("revoca>"):
-        return {**entry, "module": None}
-    if entry.get("class_name") == "Functional":  # Keras does not export that class, and `Model` rebuilds it
-        return {**entry, "module": "keras", "class_name": "Model", "registered_name": None}
-    return entry
+    name = str(entry.get("registered_name"))
+    return {**entry, "module": None} if name == _FUNCTIONAL or name.startswith("revoca>") else entry
 
 
 def _with_its_module_imported(entry: dict[str, Any]) -> dict[str, Any]:

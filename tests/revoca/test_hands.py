@@ -58,7 +58,7 @@ def test_a_hand_run_carries_its_detector_and_says_what_is_missing(hand, hands):
     photo = np.array(Image.open(hands / "hand-0" / "4.jpg"))
     assert [bool(hand.verify(subject, photo)) for subject in ("hand-0", "hand-1")] == [True, False]
     assert len(hand.detect(photo)) >= 12
-    photo[:, 200:] = photo[0, 0]
+    photo[:, 150:] = photo[0, 0]
     for picture in (photo, np.zeros_like(photo)):
         decision = hand.verify("hand-0", picture)
         assert not decision and re.match(

@@ -149,7 +149,7 @@ except revoca.RefusedError as error:
 
 
 def test_an_enrolment_unseals_only_the_rows_that_have_changed(fdfnet, monkeypatch):
-    monkeypatch.setattr(roster, "_BLOCK", 8)
+    monkeypatch.setattr(roster, "_BLOCK", 10)
     probes, unsealed, checked = (
         [draw_knuckle(subject, 1) for subject in (0, 17, 29, 100)],
         [],

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -55,7 +56,7 @@ def forking(pinned):
             finally:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
-        return process.returncode, errors
+        return process.returncode, re.sub(r"INFO: Created .*\n", "", errors)  # LiteRT says this once
 
     return run
 
@@ -191,4 +192,13 @@ Pipeline.scores = slowly
 threading.Thread(target=lambda: {call}).start()
 inside.wait()
 in_child(lambda: sys.exit(not done.is_set()))
+""") == (0, "")
+
+
+def test_a_decision_leaves_standard_error_to_the_program(forking):
+    assert forking("""
+def redirect(*_):
+    raise AssertionError
+os.dup2 = redirect
+assert run.verify("knuckle-0", image) and revoca.load("pinned/detector").detect("pinned/hands/hand-0/1.jpg")
 """) == (0, "")

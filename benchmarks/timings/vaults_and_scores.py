@@ -11,13 +11,13 @@ from pathlib import Path
 from timeit import timeit
 
 import numpy as np
-from speed_timing import Runs, peak, row, seconds
 
 import revoca
 from revoca.api.run import opened
 from revoca.runs.contents import Row
 from revoca_core.metrics.scores import Scores
 from revoca_core.protectors.biohash.projections import distance, projection, zero_crossing
+from timings.clock import Runs, peak, row, seconds
 
 
 def filled(runs: Runs, folder: Path, subjects: int) -> revoca.Run:
@@ -25,7 +25,7 @@ def filled(runs: Runs, folder: Path, subjects: int) -> revoca.Run:
     run = revoca.load(shutil.copytree(runs.fdfnet, folder))
     run.revoke(everybody=True)
     with opened(run).writing() as contents:
-        size = opened(run).pipeline(contents).system.design.recipe.bits // 8
+        size = opened(run).pipeline(contents).protector.bits // 8
         contents.put(Row(str(n), os.urandom(16), b"\1" + os.urandom(size)) for n in range(subjects))
     return run
 
@@ -46,8 +46,8 @@ def vault(runs: Runs) -> Iterator[str]:
             ours, theirs = seconds(partial(work, large), partial(work, small), rounds=20)
             yield row(f"`{name}`, 100,000 enrolled", ours, "with 100 enrolled", theirs)
         with opened(large).reading() as contents:
-            loaded, roster = opened(large).pipeline(contents), opened(large).roster(contents)
-    vectors, bits = loaded.system.encoder(loaded.reader.read([image])), loaded.system.design.recipe.bits
+            pipeline, roster = opened(large).pipeline(contents), opened(large).roster(contents)
+    vectors, bits = pipeline.vectors(pipeline.read([image])), pipeline.protector.bits
 
     def in_turn() -> None:
         first = next(iter(roster.blocks.values()))

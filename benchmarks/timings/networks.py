@@ -10,15 +10,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from speed_timing import Runs, row, seconds
 
 import revoca
 from revoca.api.run import opened
 from revoca.evaluation.trial import trial
-from revoca.pipeline.schemes import scheme_named
+from revoca.training.plan import TrainingPlan
 from revoca_core.data.training_set import TrainingSet
 from revoca_core.images.reading import read_image
 from revoca_core.nn.startup import start_tensorflow
+from timings.clock import Runs, row, seconds
 
 TORCHVISION = """
 import statistics, time, torch, torchvision
@@ -36,13 +36,13 @@ print(statistics.median(times[1:]))
 
 
 def probes(path: Path, count: int):
-    """The run's system, its gallery, and some of its probes."""
+    """The run's pipeline, its gallery, and some of its probes."""
     run = revoca.load(path)
     found = trial(opened(run))
     with opened(run).reading() as contents:
         (gallery,) = opened(run).roster(contents).blocks.values()
     chosen = found.probes[:: len(found.probes) // count][:count]
-    return found.loaded.system, gallery, found.loaded.reader.read([probe.files for probe in chosen])
+    return found.pipeline, gallery, found.pipeline.read([probe.files for probe in chosen])
 
 
 def exported(path: Path):
@@ -56,7 +56,7 @@ def exported(path: Path):
 
 def dse(runs: Runs) -> Iterator[str]:
     paper, gallery, samples = probes(runs.dse_paper, 48)
-    _, prepare, every_crop = paper.model().layers
+    _, prepare, every_crop = revoca.load(runs.dse_paper).keras_model().layers
     from dse_tf.crops import Crops
     from dse_tf.hashing.codes import digests
 
@@ -66,7 +66,7 @@ def dse(runs: Runs) -> Iterator[str]:
         return [hashlib.sha256(np.packbits(bits)).digest() for bits in logits > 0]
 
     checked = probes(runs.dse_paper, 200)[2]
-    ours = digests(paper.encoder(checked)[..., :-1].reshape(200 * 162, -1))
+    ours = digests(paper.vectors(checked)[..., :-1].reshape(200 * 162, -1))
     theirs = [digest for chunk in checked.chunks(20) for digest in plain(162, chunk)]
     same = sum(map(bytes.__eq__, ours, theirs))
     scores = [gallery.count(gallery.find(hashes).reshape(200, 162)) for hashes in (ours, theirs)]
@@ -77,10 +77,10 @@ def dse(runs: Runs) -> Iterator[str]:
     works = {
         f"DSE `paper` (equal digests: {same:,} of {len(ours):,}; equal scores: {alike} of 200 faces)": (
             48,
-            lambda: gallery.score(paper.encoder(samples)),
+            lambda: gallery.score(paper.vectors(samples)),
         ),
-        "DSE `fast`": (400, lambda: [door.score(fast.encoder(chunk)) for chunk in many.chunks()]),
-        "DSE `fast`, one face alone": (1, lambda: door.score(fast.encoder(many[:1]))),
+        "DSE `fast`": (400, lambda: [door.score(fast.vectors(chunk)) for chunk in many.chunks()]),
+        "DSE `fast`, one face alone": (1, lambda: door.score(fast.vectors(many[:1]))),
         "DSE `fast`, SavedModel": (32, lambda: served(pixels=many.pixels[:32, 0, ..., None])),
     }
     baselines = [functools.partial(plain, batch) for batch in (54, 162, 324)]
@@ -91,12 +91,16 @@ def dse(runs: Runs) -> Iterator[str]:
 
 def fdfnet(runs: Runs) -> Iterator[str]:
     (paper, _, samples), (fast, gallery, _) = probes(runs.fdfnet_paper, 1024), probes(runs.fdfnet, 1)
-    model, served, pixels = paper.model(), exported(runs.fdfnet), samples.pixels[:, 0, ..., None]
-    keys = np.repeat(fast.protector.keys(gallery.tokens[:1], 0)[None], 128, axis=0).astype(np.int32)
+    model, served, pixels = (
+        revoca.load(runs.fdfnet_paper).keras_model(),
+        exported(runs.fdfnet),
+        samples.pixels[:, 0, ..., None],
+    )
+    keys = np.repeat(fast.protector.hasher.keys(gallery.tokens[:1], 0)[None], 128, axis=0).astype(np.int32)
     works = {
-        "FDFNet `paper`": (1024, lambda: paper.encoder(samples)),
-        "FDFNet `fast`": (1024, lambda: fast.encoder(samples)),
-        "FDFNet `fast`, one knuckle alone": (1, lambda: fast.encoder(samples[:1])),
+        "FDFNet `paper`": (1024, lambda: paper.vectors(samples)),
+        "FDFNet `fast`": (1024, lambda: fast.vectors(samples)),
+        "FDFNet `fast`, one knuckle alone": (1, lambda: fast.vectors(samples[:1])),
         "FDFNet `fast`, SavedModel, with the hash": (
             128,
             lambda: served(pixels=pixels[:128], projection=keys),
@@ -149,12 +153,12 @@ def training(runs: Runs) -> Iterator[str]:
         return row(f"Training step, {name}", ours / 20, "the step on one cached batch", theirs / 20)
 
     for name, path in (("dse", runs.dse), ("fdfnet", runs.fdfnet)):
-        system, _, samples = probes(path, 600)
+        pipeline, _, samples = probes(path, 600)
         data = TrainingSet(
-            samples, np.arange(600) // 10, [bytes([n]) for n in range(60)], system.design.layout, 0
+            samples, np.arange(600) // 10, [bytes([n]) for n in range(60)], pipeline.finder.layout, 0
         )
-        recipe = system.design.recipe
-        yield measure(name, scheme_named(name).task(recipe, data, lambda array: array), recipe)
+        plan = TrainingPlan.of(opened(path), pipeline.finder)
+        yield measure(name, plan.training.task(plan.recipe, data, lambda array: array), plan.recipe)
     boxes, recipe = read_yolo(runs.data / "knuckle_boxes" / "data.yaml"), RECIPES["fast"]
     examples = [example_of(photo, boxes, recipe.size) for photo in boxes.train]
     batches = Batches(examples, list(boxes.classes), recipe)

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from harness import ROOT, timed
-from speed_timing import Runs, row
 
 from revoca.synthetic.sets import write_subjects
+from timings.clock import Runs, row
 
 
 def tenfold(scheme: str, kind: str, subjects: int, samples: int, runs: Runs) -> Iterator[str]:

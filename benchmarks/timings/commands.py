@@ -11,9 +11,9 @@ from pathlib import Path
 
 from harness import ROOT, timed
 from PIL import Image
-from speed_timing import Runs, row
 
 import revoca
+from timings.clock import Runs, row
 
 COMMAND = (sys.executable, "-m", "revoca")
 

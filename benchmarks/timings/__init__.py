@@ -1,0 +1,1 @@
+"""The groups of rows that `speed.py` measures."""
