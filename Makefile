@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# One process for each core. A file's tests stay together, because they share what is trained.
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-slow lint notebooks requirements
 
@@ -9,11 +11,11 @@ demo: $(VENV)/.installed
 	$(BIN)/revoca demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
-# The notebooks, the manual, several workers, JAX and the browser.
+# The notebooks, the manual, several workers, JAX, the browser, and TensorFlow in further processes.
 test-slow: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -m slow
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

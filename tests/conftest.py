@@ -1,16 +1,17 @@
 """The pinned runs, their pictures, and small synthetic data sets. Tests that change a run work on a copy."""
 
-import contextlib
 import dataclasses
+import gc
 import os
-import random
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import joblib
 import pytest
 from hypothesis import settings
+from matplotlib.figure import Figure
 
 import revoca
 from revoca.api.run import opened
@@ -23,39 +24,58 @@ from revoca.synthetic.sets import write_subjects
 from revoca.training.plan import TrainingPlan
 from revoca_core.crypto.keys import ensure_key
 from revoca_core.nn.startup import start_tensorflow
+from revoca_core.quality import gate_fitting
 from revoca_core.storage.arrays import dump_arrays
 from revoca_core.storage.parts import dump_parts
 from tests import stand_ins
+from tests.seeding import SeededSecrets, seeded_secrets
 
-start_tensorflow()
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
 
-@contextlib.contextmanager
-def seeded_secrets(name):
-    """Codes and tokens move every measured rate. In tests they are drawn from a seed, so that none flakes."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(os, "urandom", random.Random(name + os.environ.get("TEST_SEED", "")).randbytes)
-        yield
-
-
-class SeededSecrets:
-    """A plugin, because the hooks of this file would not be called for fixtures of the session's scope."""
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_fixture_setup(self, fixturedef):
-        with seeded_secrets(fixturedef.argname):
-            return (yield)
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item):
-        with seeded_secrets(item.name):
-            return (yield)
-
-
 def pytest_configure(config):
     config.pluginmanager.register(SeededSecrets())
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """A process to a core, each with one thread for arithmetic, because idle threads spin."""
+    os.environ.update(dict.fromkeys(["OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"], "1"))
+    return min(joblib.cpu_count(), 4)  # each holds a TensorFlow
+
+
+def pytest_collectstart():
+    start_tensorflow()  # here, so that the process that only hands out the tests is spared it
+
+
+def pytest_collection_modifyitems(items):
+    """The files that train start first, so that no process is left alone with one at the end."""
+    training = {item.path for item in items if "trained" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in training)
+    gc.freeze()  # or every collection would search all of TensorFlow's modules
+
+
+@pytest.fixture(autouse=True)
+def blank_plots(request, monkeypatch):
+    """Drawing takes most of a small evaluation's time."""
+    if not {"plots", "slow"} & {mark.name for mark in request.node.iter_markers()}:
+        monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_gates():
+    """Many tests fit a quality gate to the same pictures, and it depends on nothing else."""
+    fit, gates = gate_fitting.fit_gate, {}
+
+    def remembered(*arguments):
+        if (key := joblib.hash(arguments)) not in gates:
+            gates[key] = fit(*arguments)
+        return gates[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gate_fitting, "fit_gate", remembered)
+        yield
 
 
 SMALL = {

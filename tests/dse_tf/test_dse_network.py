@@ -35,6 +35,7 @@ def test_the_stochastic_layer_adds_one_noise_inside_and_after_the_relu():
     assert np.array_equal(Stochastic(2**0.5)(x), np.maximum(x, 0))
 
 
+@pytest.mark.slow
 def test_the_stochastic_layer_loads_in_a_new_process(tmp_path, python):
     keras.Sequential([keras.Input((2,)), Stochastic(0.5, "tanh")]).save(tmp_path / "model.keras")
     code = """import sys, keras, numpy, dse_tf.stochastic

@@ -54,6 +54,7 @@ def test_a_layer_is_fixed_filters_then_relu_then_a_weighted_sum():
     )
 
 
+@pytest.mark.slow
 def test_training_and_saving_leave_the_fixed_filters_alone(tmp_path, python):
     model = keras.Sequential([keras.Input((8, 10, 1)), Ordinal((1, 2)), LocalBinary(6, normalise=True)])
     before = [(layer.fixed.kernel.numpy(), layer.mix.kernel.numpy()) for layer in model.layers]

@@ -31,6 +31,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.plots
 def test_dse_is_reported_in_both_scenarios_with_strangers_and_score_files(dse, other_faces, command):
     status, output, _ = command("evaluate", dse.path, "--scores", "--strangers", other_faces)
     folder = dse.path / "report"
@@ -49,6 +50,7 @@ def test_dse_is_reported_in_both_scenarios_with_strangers_and_score_files(dse, o
     )
 
 
+@pytest.mark.plots
 def test_the_stolen_token_score_is_the_one_that_verify_gives(fdfnet):
     result = revoca.evaluate(fdfnet, bits=[64]).results["fdfnet"]
     assert {"stolen_token", "own_token", "token_only", "unprotected", "stolen_token@64"} <= set(
@@ -107,6 +109,7 @@ def oddly_named(small, tmp_path, no_training):
     return revoca.train("fdfnet", data, tmp_path / "<script>$x$", shots=1, **small["fdfnet"])
 
 
+@pytest.mark.plots
 def test_names_stay_text_in_a_comparison_and_its_score_files(oddly_named, fdfnet, dse):
     evaluation = revoca.evaluate(oddly_named, fdfnet, dse, scores=True)
     assert list(evaluation.metrics["runs"]) == ["<script>$x$", "fdfnet", "dse"]

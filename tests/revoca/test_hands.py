@@ -66,6 +66,7 @@ def test_a_hand_run_carries_its_detector_and_says_what_is_missing(hand, hands):
         )
 
 
+@pytest.mark.plots
 @pytest.mark.parametrize("fusion", ["separate", "sum"])
 def test_ready_cropped_parts_train_and_verify(fusion, detector, hands, small, tmp_path, command, no_training):
     crops, no_training.source = tmp_path / "crops", "hand"

@@ -1,14 +1,16 @@
+import json
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from PIL import Image
 
+import revoca
 from revoca.synthetic.hands import draw_hand
 from revoca_core.data.samples import PARTS
 from revoca_core.errors import RevocaError
 from revoca_core.nn.serialisation import dump_model, load_model
-from revoca_core.nn.trainer import Trainer
 from roi_detector.boxes import Boxes
 from roi_detector.drawing import draw_boxes
 from roi_detector.fingers import group_fingers
@@ -17,11 +19,9 @@ from roi_detector.network.head import pool_regions
 from roi_detector.network.losses import proposal_loss, region_loss
 from roi_detector.precision import score_class
 from roi_detector.recipe import DetectorRecipe
-from roi_detector.stored import restore_detector, store_detector
 from roi_detector.training.examples import Batches, Example
-from roi_detector.training.fit import fit_detector
 from roi_detector.training.self_labelling import applies, with_nails
-from roi_detector.yolo.sets import read_yolo, write_yolo
+from roi_detector.yolo.sets import write_yolo
 
 SMALL = DetectorRecipe(
     size=192,
@@ -46,22 +46,28 @@ def only(boxes, classes):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    """Trained on two sets, of which one labels only knuckles and the other only nails."""
+def run(tmp_path_factory):
+    """One of its sets labels only knuckles, and the other only nails. Each holds out a hand."""
     sets = []
-    for first, classes in ((0, PARTS[:2]), (10, PARTS[2:])):
-        hands = (draw_hand(subject, 0) for subject in range(first, first + 10))
-        items = [("hand", Image.fromarray(pixels), only(boxes, classes)) for pixels, boxes in hands]
-        sets.append(read_yolo(write_yolo(tmp_path_factory.mktemp("set"), classes, items)))
-    trainer = Trainer(seed=0)
-    model = fit_detector(sets, SMALL, trainer)
-    assert list(trainer.losses) == ["labeller", "detector"]
-    return model
+    for first, classes in ((0, PARTS[:2]), (20, PARTS[2:])):
+        hands = (draw_hand(subject, 0) for subject in range(first, first + 11))
+        *items, last = [("hand", Image.fromarray(pixels), only(boxes, classes)) for pixels, boxes in hands]
+        sets.append(path := write_yolo(tmp_path_factory.mktemp("set"), classes, items))
+        write_yolo(path.parent / "held", classes, [last])
+        path.write_text(f"{path.read_text()}test: held/images/train\n")
+    return revoca.train("roi", sets, tmp_path_factory.mktemp("trained") / "run", **SMALL.as_json())
 
 
 @pytest.fixture(scope="module")
-def stored(trained):
-    return store_detector(trained)
+def trained(run):
+    return run.keras_model()
+
+
+@pytest.mark.plots
+def test_a_run_labels_nails_first_and_is_evaluated_on_its_own_held_out_photos(run):
+    assert list(json.loads((run.path / "history.json").read_text())["losses"]) == ["labeller", "detector"]
+    classes = revoca.evaluate(run).metrics["classes"]
+    assert {name: row["boxes"] for name, row in classes.items()} == {"major": 4, "minor": 4, "nail": 4}
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +88,8 @@ def test_proposals_cover_the_parts(trained, unseen):
     assert score_class([(trained.first_stage().detect(image), truth)], 0).accuracy50 > 0.9
 
 
-def test_litert_detects_as_the_keras_model_does_at_changing_shapes(trained, stored, unseen):
-    light, reloaded = restore_detector(stored), load_model(dump_model(trained))
+def test_litert_detects_as_the_keras_model_does_at_changing_shapes(trained, run, unseen):
+    light, reloaded = run.detector, load_model(dump_model(trained))
     assert (light.classes, reloaded.classes, reloaded.recipe) == (PARTS, PARTS, SMALL)
     wide = unseen[0][0]
     for image in (wide, wide.transpose(Image.Transpose.ROTATE_90), wide.resize((700, 700)), wide):
@@ -95,8 +101,8 @@ def test_litert_detects_as_the_keras_model_does_at_changing_shapes(trained, stor
 
 
 @pytest.mark.parametrize("size", [(1, 1), (900, 3), (300, 200)])
-def test_a_blank_image_of_any_shape_has_no_fingers(stored, size):
-    assert group_fingers(restore_detector(stored).detect(Image.new("RGB", size, (60, 80, 110)))) == []
+def test_a_blank_image_of_any_shape_has_no_fingers(run, size):
+    assert group_fingers(run.detect(Image.new("RGB", size, (60, 80, 110)))) == []
 
 
 def test_the_models_nails_replace_rough_ones(trained):

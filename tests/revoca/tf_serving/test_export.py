@@ -208,6 +208,7 @@ def test_an_export_keeps_tf_servings_rules_and_is_for_its_owner(exports):
             )  # or they would come as base64
 
 
+@pytest.mark.slow
 def test_exports_answer_their_warm_up_requests_without_our_packages(exports, python):
     code = """import sys
 sys.modules.update(dict.fromkeys(["revoca", "revoca_core", "dse_tf", "fdfnet_tf", "roi_detector"]))

@@ -51,6 +51,7 @@ def wait_for_checkpoint(run, process):
         time.sleep(0.02)
 
 
+@pytest.mark.slow
 def test_training_resumes_after_a_kill(faces, small, tmp_path, refused, set_flags):
     data, run = shutil.copytree(faces, tmp_path / "data"), tmp_path / "run"
     arguments = ["dse", "--data", data, "--out", run, *set_flags(small["dse"]), "--set=calibrate=false"]

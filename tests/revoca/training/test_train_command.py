@@ -78,6 +78,7 @@ def test_a_wrong_kind_of_run_is_named(fdfnet, detector, data, refused):
     assert "newer Revoca" in refused("verify", fdfnet.path, "a", image)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["dse", "fdfnet"])
 def test_a_repeatable_run_repeats_exactly_and_only_evaluates(scheme, data, small, tmp_path, refused):
     runs = [revoca.train(scheme, data, tmp_path / name, repeatable=True, **small[scheme]) for name in "ab"]

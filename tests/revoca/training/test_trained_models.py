@@ -3,6 +3,7 @@
 Processors round differently, so every bar lies far from what training reaches, and far from chance.
 """
 
+import functools
 import json
 import shutil
 import subprocess
@@ -19,6 +20,9 @@ from revoca.api.run import opened
 from revoca.evaluation.trial import trial
 from revoca.synthetic.sets import write_labelled_hands, write_subjects
 from revoca_core.storage.parts import load_parts
+from tests.seeding import seeded_secrets
+
+DRAWN = {"dse": "face", "fdfnet": "knuckle"}
 
 
 @pytest.fixture(scope="module")
@@ -33,18 +37,33 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(data, small, tmp_path_factory):
-    """The detector barely trains. `test_faster_rcnn.py` shows that a detector learns."""
+    """Gives the run of a kind. Visitors set its thresholds, so that one network is trained and not three."""
     folder = tmp_path_factory.mktemp("trained")
-    runs = {kind: revoca.train(kind, data[kind], folder / kind, **small[kind]) for kind in ("dse", "fdfnet")}
-    boxes = write_labelled_hands(folder / "boxes", 2, 1)
-    return {**runs, "roi": revoca.train("roi", boxes, folder / "roi", **{**small["roi"], "epochs": 1})}
+
+    @functools.cache
+    def run_of(kind):
+        with seeded_secrets(kind):
+            if kind == "roi":  # It barely trains. `test_faster_rcnn.py` shows that a detector learns.
+                boxes = write_labelled_hands(folder / "boxes", 2, 1)
+                return revoca.train(kind, boxes, folder / kind, **{**small[kind], "epochs": 1})
+            visitors = write_subjects(folder / f"{kind}-visitors", DRAWN[kind], range(300, 330), 5)
+            return revoca.train(kind, data[kind], folder / kind, strangers=visitors, **small[kind])
+
+    return run_of
 
 
-@pytest.mark.parametrize(("kind", "others"), [("dse", "other_faces"), ("fdfnet", "other_knuckles")])
+@pytest.mark.parametrize("source", ["strangers", pytest.param("held-out subjects", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", DRAWN)
 def test_training_gives_thresholds_that_let_subjects_in_and_keep_strangers_out(
-    kind, others, trained, request
+    kind, source, trained, data, small, tmp_path
 ):
-    run, strangers = trained[kind], list(request.getfixturevalue(others).glob("*/*"))
+    run = (
+        trained(kind)
+        if source == "strangers"
+        else revoca.train(kind, data[kind], tmp_path / "run", **small[kind])
+    )
+    strangers = list(write_subjects(tmp_path / "strangers", DRAWN[kind], range(100, 130), 2).glob("*/*"))
+    assert run.calibrate().source == source
     assert (
         np.mean([bool(run.verify(probe.subject, probe.files)) for probe in trial(opened(run)).probes]) > 0.5
     )
@@ -53,9 +72,8 @@ def test_training_gives_thresholds_that_let_subjects_in_and_keep_strangers_out(
     )
 
 
-def test_dse_learns_a_newcomer_and_keeps_the_others(trained, data, other_faces, tmp_path):
-    run = revoca.load(shutil.copytree(trained["dse"].path, tmp_path / "run"))
-    run.calibrate(strangers=other_faces)
+def test_dse_learns_a_newcomer_and_keeps_the_others(trained, data, tmp_path):
+    run = revoca.load(shutil.copytree(trained("dse").path, tmp_path / "run"))
     shutil.copytree(data["dse"], tmp_path / "all")
     new = write_subjects(tmp_path / "all", "face", [200], 20) / "face-200"
     run.enroll("face-200", [new / f"{number}.png" for number in range(1, 11)], allow_duplicate=True)
@@ -66,6 +84,7 @@ def test_dse_learns_a_newcomer_and_keeps_the_others(trained, data, other_faces, 
     assert len(shares) == 21 and min(shares) > 0 and np.mean(shares) > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scheme", "headline"), [("dse", "scenario1"), ("fdfnet", "stolen_token")])
 def test_an_untrained_network_fails_on_the_synthetic_subjects(scheme, headline, data, tmp_path):
     run = revoca.train(
@@ -88,11 +107,6 @@ def test_the_paper_recipes_learn(scheme, condition, data, tmp_path):
     assert revoca.evaluate(run).metrics["conditions"][condition]["rank1"] >= 0.7
 
 
-def test_a_detector_run_is_evaluated_on_its_own_held_out_photos(trained, tmp_path):
-    classes = revoca.evaluate(trained["roi"], out=tmp_path).metrics["classes"]
-    assert {name: row["boxes"] for name, row in classes.items()} == {"major": 4, "minor": 4, "nail": 4}
-
-
 def test_a_hand_run_takes_a_copy_of_its_detector(detector, hands, small, tmp_path, no_training):
     photo, model = hands / "hand-0" / "1.jpg", detector.keras_model()
     run, boxes = (
@@ -108,9 +122,9 @@ def test_a_hand_run_takes_a_copy_of_its_detector(detector, hands, small, tmp_pat
         )
 
 
-@pytest.mark.parametrize("kind", ["dse", "fdfnet", "roi"])
+@pytest.mark.parametrize("kind", ["dse", "fdfnet", pytest.param("roi", marks=pytest.mark.slow)])
 def test_a_run_stores_no_python_module_of_ours_and_no_private_one_of_keras(kind, trained):
-    run = opened(trained[kind])
+    run = opened(trained(kind))
     with run.reading() as contents:
         config = (
             run.keras_arrays(contents, "detector" if kind == "roi" else "encoder")["config"]
@@ -124,9 +138,11 @@ def test_a_run_stores_no_python_module_of_ours_and_no_private_one_of_keras(kind,
     ]
 
 
+@pytest.mark.slow
 def test_a_saved_keras_model_opens_in_a_new_process_after_one_import(trained, format_1, tmp_path, python):
     released = revoca.load(format_1 / "fast", key_file=format_1 / "test-only.key")
-    models = {name: run.keras_model() for name, run in {**trained, "released": released}.items()}
+    models = {kind: trained(kind).keras_model() for kind in ("dse", "fdfnet", "roi")}
+    models["released"] = released.keras_model()
     for name, model in models.items():
         model.save(tmp_path / f"{name}.keras")
     code = """import sys, keras, numpy
@@ -163,6 +179,7 @@ def build(recipe, classes):
 """
 
 
+@pytest.mark.slow
 def test_a_network_named_on_the_command_line_exports_from_it(
     data, small, tmp_path, monkeypatch, command, set_flags
 ):
