@@ -2,20 +2,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# One process for each core. A file's tests stay together, because they share what is trained.
-PYTEST := $(BIN)/python -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
+PYTEST := $(BIN)/python -m pytest --numprocesses auto
 
 .PHONY: demo test test-slow lint notebooks requirements
 
 demo: $(VENV)/.installed
 	$(BIN)/revoca demo
 
+# A file's tests stay in one process, because they share what is trained.
 test: $(VENV)/.installed-dev
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow" --dist loadfile --no-loadscope-reorder
 
-# The notebooks, the manual, several workers, JAX, the browser, and TensorFlow in further processes.
+# The notebooks, the manual, several workers, JAX, the browser, and further trainings.
 test-slow: $(VENV)/.installed-dev
-	$(PYTEST) -m slow
+	$(PYTEST) -m slow --dist worksteal
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -25,8 +25,7 @@ QUICK: dict[str, dict[str, Any]] = {
         "min_epoch": 0,
         "noise": 0.2,
         "flawed": 0,
-        "size": (32, 64),
-        "warp": 1.5,
+        "filters": (12, 16, 48, 64),
     },
     "roi": {
         "epochs": 80,

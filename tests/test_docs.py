@@ -14,6 +14,7 @@ from revoca.cli.arguments import parser
 from revoca.pipeline.schemes import scheme_named
 from revoca.synthetic.sets import write_labelled_hands, write_subjects
 from roi_detector.recipe import RECIPES
+from tests.rates import accepted_shares
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -106,3 +107,11 @@ def test_the_manual_works(other_faces, other_knuckles, small, tmp_path, monkeypa
             for words in commands(block) if language == "sh" else ():
                 status, _, errors = command(*words)
                 assert status == 0, f"{page}: {words}: {errors}"
+
+    doors = {
+        other_faces: revoca.load("runs/faces", key_file="keys/new.key"),
+        other_knuckles: revoca.load("runs/door"),
+    }
+    for strangers, run in doors.items():
+        own, others = accepted_shares(run, strangers)
+        assert run.calibrate().source == "held-out subjects" and own > 0.5 and others < 0.02

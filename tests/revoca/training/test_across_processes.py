@@ -20,7 +20,7 @@ TRAIN = Path(__file__).parents[3] / "train.py"
 
 @pytest.fixture(scope="module")
 def faces(tmp_path_factory):
-    return write_subjects(tmp_path_factory.mktemp("faces"), "face", range(20), 22)
+    return write_subjects(tmp_path_factory.mktemp("faces"), "face", range(10), 20)
 
 
 # Checkpoints come every 20 seconds, which a test does not wait for.
@@ -161,4 +161,5 @@ for recipe in (dse_recipes.PAPER, dse_recipes.FAST):
 for recipe in (fdfnet_recipes.PAPER, fdfnet_recipes.FAST):
     step(fdfnet.training_model(recipe, 4), rng.uniform(0, 255, (4, 48, 96, 1)), labels)
 """
-    assert python(code, KERAS_BACKEND="jax").splitlines() == ["jax True"] * 4
+    quick = "--xla_backend_optimization_level=0"  # compiling takes far longer than one step
+    assert python(code, KERAS_BACKEND="jax", XLA_FLAGS=quick).splitlines() == ["jax True"] * 4

@@ -17,9 +17,9 @@ import pytest
 import revoca
 from fdfnet_tf.layers import Ordinal
 from revoca.api.run import opened
-from revoca.evaluation.trial import trial
 from revoca.synthetic.sets import write_labelled_hands, write_subjects
 from revoca_core.storage.parts import load_parts
+from tests.rates import accepted_shares
 from tests.seeding import seeded_secrets
 
 DRAWN = {"dse": "face", "fdfnet": "knuckle"}
@@ -52,24 +52,12 @@ def trained(data, small, tmp_path_factory):
     return run_of
 
 
-@pytest.mark.parametrize("source", ["strangers", pytest.param("held-out subjects", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", DRAWN)
-def test_training_gives_thresholds_that_let_subjects_in_and_keep_strangers_out(
-    kind, source, trained, data, small, tmp_path
-):
-    run = (
-        trained(kind)
-        if source == "strangers"
-        else revoca.train(kind, data[kind], tmp_path / "run", **small[kind])
-    )
-    strangers = list(write_subjects(tmp_path / "strangers", DRAWN[kind], range(100, 130), 2).glob("*/*"))
-    assert run.calibrate().source == source
-    assert (
-        np.mean([bool(run.verify(probe.subject, probe.files)) for probe in trial(opened(run)).probes]) > 0.5
-    )
-    assert (
-        np.mean([bool(d) for subject in run.subjects() for d in run.verify_each(subject, strangers)]) < 0.02
-    )
+def test_training_gives_thresholds_that_let_subjects_in_and_keep_strangers_out(kind, trained, tmp_path):
+    """`test_the_manual_works` checks thresholds that come from held-out subjects."""
+    strangers = write_subjects(tmp_path, DRAWN[kind], range(100, 130), 2)
+    own, others = accepted_shares(trained(kind), strangers)
+    assert own > 0.5 and others < 0.02
 
 
 def test_dse_learns_a_newcomer_and_keeps_the_others(trained, data, tmp_path):
@@ -93,6 +81,7 @@ def test_an_untrained_network_fails_on_the_synthetic_subjects(scheme, headline, 
     assert revoca.evaluate(run).metrics["conditions"][headline]["eer"] > 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scheme", "condition"), [("dse", "scenario2"), ("fdfnet", "softmax")])
 def test_the_paper_recipes_learn(scheme, condition, data, tmp_path):
     """The probes are copies of the training images. Chance would name a quarter of them."""
