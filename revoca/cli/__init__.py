@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -19,6 +21,7 @@ ERROR = 2
 
 def main(argv: Sequence[str] | None = None) -> int:
     """0: done or accepted. 1: rejected or no match. 2: an error."""
+    atexit.register(gc.freeze)  # spares Python a last search of every module for garbage
     standard_error.drop_failed_writes()
     arguments = vars(parser().parse_args(argv))
     command = arguments.pop("command")
