@@ -46,9 +46,10 @@ def claims(run: revoca.Run, probes: Photos, unchecked: Photos | None = None) -> 
     With `unchecked`, the templates are made from those photos with no check but the texture test.
     """
     with opened(run).reading() as contents:
-        pipeline, gallery = opened(run).pipeline(contents), opened(run).roster(contents)
+        pipeline = opened(run).pipeline(contents)
+        gallery = opened(run).gallery(pipeline, contents.rows())
         threshold = calibration_in(contents).for_claims()
-    fingers = np.array([int(n) if n.isdecimal() else -1 for n in gallery.subjects])
+    fingers = np.array([int(n) if n.isdecimal() else -1 for n in run.subjects()])
     if unchecked is not None:
         read = [pipeline.read(photos) for photos in unchecked]
         fingers = np.flatnonzero([pipeline.familiar(samples).all() for samples in read])

@@ -17,10 +17,11 @@ from photo_flaws import blur, motion, negative, upside_down
 from PIL import Image
 
 import revoca
-from revoca.admission.checks import refuse_duplicate
 from revoca.admission.guard import Guard
+from revoca.admission.newcomers import refuse_duplicate
 from revoca.api.run import opened
 from revoca.runs.records import calibration_in
+from revoca.runs.search import Search
 from revoca_core.data.datasets import Sample, scan
 from revoca_core.images.reading import read_image
 
@@ -65,13 +66,10 @@ def faces(data: Path, work: Path) -> None:
         run = revoca.load(work / name)
         with opened(run).reading() as contents:
             runs.append(
-                (
-                    opened(run).pipeline(contents),
-                    opened(run).roster(contents),
-                    calibration_in(contents),
-                )
+                (opened(run), opened(run).pipeline(contents), contents.rows(), calibration_in(contents))
             )
-    pipeline, roster, calibration = runs[1]
+    _, pipeline, enrolled, calibration = runs[1]
+    search = Search.among(opened(run), pipeline, enrolled)
     with opened(run).reading() as contents:
         gate = Guard.read(contents).gate
 
@@ -79,18 +77,16 @@ def faces(data: Path, work: Path) -> None:
         for name, flaw in {"None": np.asarray, **FACE_FLAWS}.items():
             samples = pipeline.read(flaw(photo) for photos in strangers for photo in photos)
             row = [name]
-            for each, its, thresholds in runs:
-                accepted = each.scores(samples, its) >= thresholds.for_claims()
-                chosen = [
-                    subject == name if name != "None" else subject.isdecimal() for subject in its.subjects
-                ]
+            for one, each, its, thresholds in runs:
+                accepted = each.scores(samples, one.gallery(each, its)) >= thresholds.for_claims()
+                chosen = [subject == name if name != "None" else subject.isdecimal() for subject, *_ in its]
                 row.append(rate(accepted[:, chosen].ravel()) if any(chosen) else "not enrolled")
             yield [*row, rate(~gate.passes(samples, np.arange(len(samples)) // 10))]
 
     def is_duplicate(photos: list[np.ndarray]) -> bool:
         try:
             vectors = pipeline.vectors(pipeline.read(photos))
-            refuse_duplicate(roster, vectors, calibration.for_search(len(roster.subjects)))
+            refuse_duplicate(search, "", vectors, calibration.for_search(len(enrolled)))
         except revoca.RefusedError:
             return True
         return False

@@ -29,7 +29,7 @@ def upside_down(photo: np.ndarray) -> np.ndarray:
     return photo[::-1, ::-1]
 
 
-def _clipped(values: np.ndarray) -> np.ndarray:
+def clipped(values: np.ndarray) -> np.ndarray:
     return values.round().clip(0, 255).astype(np.uint8)
 
 
@@ -40,16 +40,16 @@ def _spot(photo: np.ndarray, down: float, across: float, radius: float) -> np.nd
 
 
 def _mixed(photo: np.ndarray, other: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    return _clipped(photo * (1 - mask) + other * mask)
+    return clipped(photo * (1 - mask) + other * mask)
 
 
 def _glare(photo: np.ndarray) -> np.ndarray:
-    return _clipped(photo + 200 * _spot(photo, 0.4, 0.6, 0.22))
+    return clipped(photo + 200 * _spot(photo, 0.4, 0.6, 0.22))
 
 
 def _dust(photo: np.ndarray) -> np.ndarray:
     places = np.random.default_rng(1).uniform(0, (1, 2), (6, 2))
-    return _clipped(photo * (1 - 0.3 * sum(_spot(photo, *place, 0.025) for place in places)))
+    return clipped(photo * (1 - 0.3 * sum(_spot(photo, *place, 0.025) for place in places)))
 
 
 def _stamp(photo: np.ndarray) -> np.ndarray:
@@ -63,12 +63,12 @@ def _scratch(photo: np.ndarray) -> np.ndarray:
     mask = cv2.line(
         np.zeros(photo.shape, np.float32), (width // 4, 0), (width // 2, height), 1, 2, cv2.LINE_8
     )
-    return _clipped(photo * (1 - 0.25 * cv2.GaussianBlur(mask, (0, 0), 1)))
+    return clipped(photo * (1 - 0.25 * cv2.GaussianBlur(mask, (0, 0), 1)))
 
 
 def _shadow(photo: np.ndarray) -> np.ndarray:
     edge = np.clip((np.arange(photo.shape[1]) - 0.6 * photo.shape[1]) / 10, 0, 1)
-    return _clipped(photo * (1 - 0.6 * edge))
+    return clipped(photo * (1 - 0.6 * edge))
 
 
 def _equalised(photo: np.ndarray) -> np.ndarray:
@@ -91,12 +91,12 @@ KNOWN: dict[str, Flaw] = {
     "Interlaced": lambda photo: np.where(np.arange(len(photo))[:, None] % 2, np.roll(photo, 8, 1), photo),
     "Double exposure": lambda photo: photo // 2 + np.roll(photo, (3, 6), (0, 1)) // 2,
     "On its side": np.rot90,
-    "Dark and noisy": lambda photo: _clipped(photo / 12 + _rng.normal(0, 1, photo.shape)),
+    "Dark and noisy": lambda photo: clipped(photo / 12 + _rng.normal(0, 1, photo.shape)),
 }
 # The gate is never shown these, but settings were chosen with them in view, and the network learns their kin.
 UNSHOWN: dict[str, Flaw] = {
     "JPEG of quality 12": lambda photo: cv2.imdecode(cv2.imencode(".jpg", photo, [1, 12])[1], 0),
-    "Stripes": lambda photo: _clipped(photo * (1 + 0.06 * np.sin(np.arange(photo.shape[1]) / 2))),
+    "Stripes": lambda photo: clipped(photo * (1 + 0.06 * np.sin(np.arange(photo.shape[1]) / 2))),
     "Smoothed by a median": lambda photo: cv2.medianBlur(photo, 7),
     "Half covered": lambda photo: np.where(np.arange(photo.shape[1]) < photo.shape[1] // 2, 90, photo),
     "A quarter cut off": lambda photo: photo[:, : 3 * photo.shape[1] // 4],
@@ -105,12 +105,12 @@ UNSHOWN: dict[str, Flaw] = {
     "A scratch on the glass": _scratch,
     "Dithered": lambda photo: np.asarray(Image.fromarray(photo).convert("1").convert("L")),
     "Contrast equalised": _equalised,
-    "Oversharpened": lambda photo: _clipped(4.0 * photo - 3.0 * blur(2)(photo)),
+    "Oversharpened": lambda photo: clipped(4.0 * photo - 3.0 * blur(2)(photo)),
 }
 # The gate is never shown these either, and they had no say in any setting.
 UNTRIED: dict[str, Flaw] = {
     "A smudge on the lens": lambda photo: _mixed(photo, blur(5)(photo), _spot(photo, 0.5, 0.7, 0.4)),
-    "Vignetted": lambda photo: _clipped(photo * _spot(photo, 0.5, 1, 0.9)),
+    "Vignetted": lambda photo: clipped(photo * _spot(photo, 0.5, 1, 0.9)),
     "Squeezed between bars": lambda photo: np.pad(photo, ((0, 0), (20, 20)), constant_values=128),
     "Tilted by 15 degrees": lambda photo: np.asarray(Image.fromarray(photo).rotate(15, fillcolor=128)),
 }

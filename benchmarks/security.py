@@ -29,8 +29,9 @@ from revoca_core.images.reading import read_image, resize
 def accepted(run: revoca.Run, samples: Sequence[Sample]) -> tuple[list[str], np.ndarray]:
     """Whether `verify` accepts each sample as each subject. A sample is encoded once for all its claims."""
     with opened(run).reading() as contents:
-        pipeline, roster = opened(run).pipeline(contents), opened(run).roster(contents)
-    subjects, scores = roster.subjects, pipeline.scores(pipeline.read([s.files for s in samples]), roster)
+        pipeline, rows = opened(run).pipeline(contents), contents.rows()
+    subjects, gallery = [row.subject for row in rows], opened(run).gallery(pipeline, rows)
+    scores = pipeline.scores(pipeline.read([s.files for s in samples]), gallery)
     decision = run.verify(subjects[0], samples[0].files)
     assert abs(decision.score - scores[0, 0]) < 1e-6
     return subjects, scores >= decision.threshold

@@ -39,5 +39,6 @@ SCHEME = Scheme(
     split="random",
     shots=lambda samples: min(10, (samples + 1) // 2),
     enrolment="retraining",
+    takes_faces=True,
     training=DseTraining(),
 )

@@ -24,7 +24,7 @@ from revoca_core.errors import (
 if TYPE_CHECKING:
     from revoca.api.evaluate import evaluate
     from revoca.api.run import Run, load
-    from revoca.api.train import train
+    from revoca.api.train import init, train
     from revoca.pipeline.decisions import Decision
 
 __all__ = [
@@ -44,6 +44,7 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "evaluate",
+    "init",
     "load",
     "train",
 ]
@@ -54,6 +55,7 @@ _HOMES = {
     "Run": "api.run",
     "load": "api.run",
     "evaluate": "api.evaluate",
+    "init": "api.train",
     "train": "api.train",
 }
 

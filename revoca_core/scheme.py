@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from revoca_core.metrics.thresholds import FAR
+
 if TYPE_CHECKING:
     import keras
     import numpy as np
@@ -39,6 +41,8 @@ class Scheme:
         shots: From a subject's number of samples to how many of them enrol by default.
         enrolment: "direct" if the encoder serves anybody, and "retraining" if it must learn each subject.
         takes_parts: Whether a sample may have several regions, cropped already or found by a detector.
+        takes_faces: Whether a sample may be a face that is found in an ordinary photo.
+        far: The false accepts per claim that a new run aims at.
         training: None for an encoder that comes ready.
     """
 
@@ -48,4 +52,6 @@ class Scheme:
     shots: Callable[[int], int]
     enrolment: Literal["direct", "retraining"] = "direct"
     takes_parts: bool = False
+    takes_faces: bool = False
+    far: float = FAR
     training: EncoderTraining | None = None

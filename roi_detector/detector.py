@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from PIL import Image
 
+from revoca_core.finders.boxes import Boxes
 from revoca_core.images.reading import resize
-from roi_detector.boxes import Boxes
 
 GRAIN = 32  # the backbone's deepest stride, which every input's sides are multiples of
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from PIL import Image, ImageDraw
 
 from revoca_core.data.samples import PARTS
-from roi_detector.boxes import Boxes
+from revoca_core.finders.boxes import Boxes
 
 _COLOURS = dict(zip(PARTS, ("#00d084", "#ffb000", "#ff4fd8"), strict=True))
 _OTHER = "#40c4ff"

@@ -16,8 +16,8 @@ from PIL import Image
 
 from revoca_core.data.samples import PARTS
 from revoca_core.errors import RefusedError
+from revoca_core.finders.boxes import Boxes
 from revoca_core.finders.finder import NOTHING_FOUND, SEVERAL_FOUND
-from roi_detector.boxes import Boxes
 
 PLACES = 4
 

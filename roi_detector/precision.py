@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from revoca_core.errors import InputError
+from revoca_core.finders.boxes import Boxes
 from revoca_core.images.reading import read_image
-from roi_detector.boxes import Boxes
 from roi_detector.detector import Detector
 from roi_detector.yolo.sets import YoloSet
 

@@ -28,6 +28,7 @@ from revoca_core.quality import gate_fitting
 from revoca_core.storage.arrays import dump_arrays
 from revoca_core.storage.parts import dump_parts
 from tests import stand_ins
+from tests.face_models import fetched
 from tests.seeding import SeededSecrets, seeded_secrets
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -110,6 +111,12 @@ def key_file(tmp_path_factory):
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         ensure_key(path, tmp_path_factory.mktemp("run"))  # now, so that it shifts no test's seeded draws
         yield path
+
+
+@pytest.fixture(scope="session")
+def face_models():
+    """The folder with YuNet and SFace."""
+    return fetched()
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,8 @@
 """Plain parts that need no training and no disk. They also show that the interfaces take other members."""
 
 import contextlib
+import copy
 import fnmatch
-import hashlib
 import threading
 from dataclasses import dataclass
 
@@ -75,8 +75,8 @@ PARTS = {"pixels": "tests.stand_ins:PixelEncoder", "nearest_code": "tests.stand_
 
 
 class MemoryTables:
-    def __init__(self, values=(), rows=()):
-        self.values, self.by_subject = dict(values), dict(rows)
+    def __init__(self):
+        self.values, self.by_subject, self.places, self.history = {}, {}, {}, []
 
     def value(self, name):
         return self.values.get(name)
@@ -91,13 +91,28 @@ class MemoryTables:
         return (row for name, row in self.by_subject.items() if subject in (None, name))
 
     def put(self, rows):
-        self.by_subject.update((row[0], row) for row in rows)
+        for row in rows:
+            self.by_subject[row[0]] = row
+            self.history.append(self.places.setdefault(row[0], len(self.history)))
+
+    def remove(self, subject):
+        del self.by_subject[subject]
+        self.history.append(self.places.pop(subject))
 
     def clear(self):
-        self.by_subject.clear()
+        for subject in self.subjects():
+            self.remove(subject)
 
-    def digest(self):
-        return hashlib.sha256(repr(self.by_subject).encode()).digest()
+    def rows_after(self, place, count):
+        after = [(at, self.by_subject[s]) for s, at in self.places.items() if place is None or at > place]
+        return dict(after[:count])
+
+    def version(self):
+        return b"%d" % len(self.history)
+
+    def changes(self, since):
+        rows = self.rows_after(None, len(self.places))
+        return {place: rows.get(place) for place in self.history[int(since) :]}
 
 
 class MemoryFiles:
@@ -135,15 +150,14 @@ class MemoryVault:
         with self._turn:
             if self._tables is None and not create:
                 raise NoTablesError
-            old = self._tables or MemoryTables()
-            yield (draft := MemoryTables(old.values, old.by_subject))
+            yield (draft := copy.deepcopy(self._tables) or MemoryTables())
             self._tables = draft
 
     def revoke(self, subjects):
         with self.transaction(write=True) as tables:
             names = tables.subjects() if subjects is None else list(subjects)
             for name in names:
-                del tables.by_subject[require_row(tables, name)[0]]
+                tables.remove(require_row(tables, name)[0])
         return names
 
     def training_lock(self):

@@ -9,7 +9,8 @@ NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_is_kept_without_outputs_and_runs_to_pictures(path, tmp_path):
+def test_a_notebook_is_kept_without_outputs_and_runs_to_pictures(path, tmp_path, face_models, monkeypatch):
+    monkeypatch.setenv("REVOCA_MODELS", str(face_models))
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()

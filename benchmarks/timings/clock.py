@@ -15,6 +15,7 @@ class Runs:
     data: Path
     work: Path
     torch_python: str
+    deepface_pythons: list[str]
 
     dse = property(lambda self: self.work / "pie-door")
     dse_paper = property(lambda self: self.work / "yaleb-paper-5-256-0")

@@ -40,7 +40,7 @@ def probes(path: Path, count: int):
     run = revoca.load(path)
     found = trial(opened(run))
     with opened(run).reading() as contents:
-        (gallery,) = opened(run).roster(contents).blocks.values()
+        gallery = opened(run).gallery(found.pipeline, contents.rows())
     chosen = found.probes[:: len(found.probes) // count][:count]
     return found.pipeline, gallery, found.pipeline.read([probe.files for probe in chosen])
 

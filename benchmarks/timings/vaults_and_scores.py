@@ -45,19 +45,20 @@ def vault(runs: Runs) -> Iterator[str]:
         }.items():
             ours, theirs = seconds(partial(work, large), partial(work, small), rounds=20)
             yield row(f"`{name}`, 100,000 enrolled", ours, "with 100 enrolled", theirs)
+        (search,) = seconds(lambda: large.identify(image))
         with opened(large).reading() as contents:
-            pipeline, roster = opened(large).pipeline(contents), opened(large).roster(contents)
+            pipeline = opened(large).pipeline(contents)
+            first = opened(large).gallery(pipeline, contents.rows()[:1000])
     vectors, bits = pipeline.vectors(pipeline.read([image])), pipeline.protector.bits
 
     def in_turn() -> None:
-        first = next(iter(roster.blocks.values()))
-        for token, template in zip(first.tokens[:1000], first.bits, strict=False):
+        for token, template in zip(first.tokens, first.bits, strict=True):
             distance(zero_crossing(vectors[0] @ projection(token, vectors.shape[-1], bits)), template)
 
     baseline = "each subject's projection in turn, from 1,000"
     yield row(
-        "Search of 100,000, warm",
-        seconds(lambda: roster.score(vectors))[0],
+        "`identify` among 100,000, warm",
+        search,
         baseline,
         100 * timeit(in_turn, number=1),
     )

@@ -7,35 +7,28 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from revoca.pipeline.decisions import POOR_QUALITY, Retake
-from revoca.pipeline.pipeline import UNFAMILIAR, Pipeline
-from revoca.pipeline.reading import read_with_retakes
-from revoca.runs.roster import Roster
-from revoca_core.data.samples import Samples
+from revoca.pipeline.pipeline import Pipeline
 from revoca_core.errors import RefusedError, some_of
 from revoca_core.images.pictures import Picture, name_of
-from revoca_core.quality.gate import QualityGate
-from revoca_core.wording import option
+from revoca_core.quality.gate import Gate
 
 MIXED = "mixed"
-DUPLICATE = "duplicate"
 
 _MOST_NAMED = 20
 _TOKENS = 4  # whose scores are averaged
-_MOST_SEARCHES = 32  # of more pictures, an even share stands for all
 
 
-def read_good_pictures(pipeline: Pipeline, gate: QualityGate, pictures: Sequence[Picture]) -> Samples:
-    """The pictures as samples, unless something is missing from one or its quality is poor."""
-    samples, retakes = read_with_retakes(pipeline.finder, pictures)
-    for index in np.flatnonzero(~pipeline.familiar(samples)).tolist():
-        retakes.setdefault(index, UNFAMILIAR)
-    objections = gate.objections(samples, np.zeros(len(samples), int))
+def vectors_of_good_pictures(pipeline: Pipeline, gate: Gate, pictures: Sequence[Picture]) -> np.ndarray:
+    """The pictures' vectors, unless something is missing from one or its quality is poor."""
+    samples, retakes = pipeline.read_familiar(pictures)
+    vectors = pipeline.vectors(samples)
+    objections = gate.objections(samples, np.zeros(len(samples), int), vectors)
     retakes |= {index: Retake(POOR_QUALITY, advice) for index, advice in objections.items()}
     if retakes:
         names = _names(pictures)
         listed = grouped_advice({names[index]: retakes[index].advice for index in sorted(retakes)})
         raise RefusedError(" | ".join(listed), retakes[min(retakes)].reason)
-    return samples
+    return vectors
 
 
 def grouped_advice(advice: Mapping[str, str], most: int = _MOST_NAMED) -> list[str]:
@@ -76,23 +69,6 @@ def refuse_mixed(
             f"{odd}: not the same subject as in {rest}, or posed too differently; give pictures of one "
             "subject only",
             MIXED,
-        )
-
-
-def refuse_duplicate(roster: Roster, vectors: np.ndarray, threshold: float) -> None:
-    """Refuses pictures whose better half match somebody on average. A second name outlives a revocation.
-
-    If one picture were enough, each would be a search of its own, with its own chance of a false alarm.
-    """
-    some = vectors[:: 1 + (len(vectors) - 1) // _MOST_SEARCHES]
-    best = np.sort(roster.score(some), axis=0)[-max(len(some) // 2, 1) :].mean(axis=0)
-    if found := sorted(np.flatnonzero(best >= threshold), key=lambda index: -best[index]):
-        several = "first look for a mark on the camera that they share, then " * (len(found) > 1)
-        raise RefusedError(
-            f"these pictures match {some_of([repr(roster.subjects[index]) for index in found], 5)}, enrolled "
-            f"already; {several}re-issue that template with {option('replace', True)}, or add "
-            f"{option('allow_duplicate', True)} if a second name is meant or this is somebody else",
-            DUPLICATE,
         )
 
 

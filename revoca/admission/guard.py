@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from revoca.admission.score_levels import ScoreLevels
 from revoca.runs.contents import RunContents
 from revoca.runs.sealed_run import SealedRun
-from revoca_core.quality.gate import QualityGate
+from revoca_core.importing import import_named
+from revoca_core.quality.gate import Gate
+
+# By the names that runs store.
+_GATES = {"pixels": "revoca_core.quality.gate:QualityGate", "faces": "revoca_core.faces.gate:FaceGate"}
 
 
 @dataclass(frozen=True)
 class Guard:
     """The quality `gate`, and the `levels` of a scheme that enrols without training."""
 
-    gate: QualityGate
+    gate: Gate
     levels: ScoreLevels | None
     from_stand_ins: bool = False  # for training images that are gone
     stored: bool = False
@@ -23,14 +27,16 @@ class Guard:
     def read(cls, contents: RunContents) -> Guard | None:
         if not contents.has_file("gate"):
             return None
-        gate, entry = QualityGate.load(contents.file("gate")), contents.state["guard"]
+        entry = contents.state["guard"]
+        gate = import_named(_GATES[entry.get("gate", "pixels")], "the gate").load(contents.file("gate"))
         return cls(
             gate, entry["levels"] and ScoreLevels(**entry["levels"]), entry["from_stand_ins"], stored=True
         )
 
     def put(self, contents: RunContents) -> None:
         entry = {"levels": self.levels and self.levels._asdict(), "from_stand_ins": self.from_stand_ins}
-        contents.update({"gate": self.gate.dump()}, guard=entry)
+        name = next(name for name, path in _GATES.items() if path.endswith(f":{type(self.gate).__name__}"))
+        contents.update({"gate": self.gate.dump()}, guard={**entry, "gate": name})
 
     def keep(self, run: SealedRun) -> None:
         """Stores it, and then marks the run as format 2, so that a run of that format always has a gate."""

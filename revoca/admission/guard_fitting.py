@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from revoca_core.data.splits import owners_of
 from revoca_core.errors import InputError, NotCalibratedError
 from revoca_core.metrics.thresholds import FEWEST_PEOPLE
 from revoca_core.paths import Place
-from revoca_core.quality.gate import MOST_REGIONS
+from revoca_core.quality.gate import MOST_REGIONS, QualityGate
 from revoca_core.wording import call
 
 log = logging.getLogger("revoca")
@@ -48,7 +49,8 @@ def guard_of(
     """
     with run.reading() as contents:
         old = Guard.read(contents)
-    if old and not (improve and (old.from_stand_ins or old.gate.people < FEWEST_PEOPLE)):
+    fitted_to = old.gate.people if old and isinstance(old.gate, QualityGate) else math.inf
+    if old and not (improve and (old.from_stand_ins or fitted_to < FEWEST_PEOPLE)):
         return old
     pictures, lost_from, complete = _good_pictures(run, pipeline, folder)
     if old and old.from_stand_ins and lost_from and not folder:
@@ -56,7 +58,7 @@ def guard_of(
     samples, owners = _familiar(pipeline, pictures)
     people = len(np.unique(owners))
     enough = people >= (1 if complete else FEWEST_PEOPLE)
-    if old and not (enough if old.from_stand_ins else people > old.gate.people):
+    if old and not (enough if old.from_stand_ins else people > fitted_to):
         return old
     if not old and not enough:
         raise NotCalibratedError(

@@ -56,4 +56,4 @@ class ScoreLevels(NamedTuple):
         return min(honest, calibration.level(rate) if calibration else self.unrelated)
 
     def for_duplicates(self, calibration: Calibration | None, enrolled: int) -> float:
-        return calibration.for_duplicates(enrolled) if calibration else self.duplicate
+        return calibration.for_search(enrolled) if calibration else self.duplicate

@@ -13,7 +13,8 @@ from revoca_core.data.datasets import Sample
 from revoca_core.data.samples import Samples
 from revoca_core.data.splits import Split
 from revoca_core.data.training_set import TrainingSet
-from revoca_core.quality.gate import QualityGate
+from revoca_core.protectors.protector import NO_VECTORS
+from revoca_core.quality.gate import Gate, QualityGate
 from revoca_core.quality.texture import TextureGate
 
 log = logging.getLogger("revoca")
@@ -43,12 +44,11 @@ def copied_files(split: Split) -> dict[str, str]:
 
 
 def screen(
-    gate: QualityGate, samples: Sequence[Sample], data: TrainingSet, also_refused: Mapping[str, str]
+    gate: Gate, samples: Sequence[Sample], data: TrainingSet, also_refused: Mapping[str, str]
 ) -> np.ndarray:
     """(samples,) bool: which may enrol. Every other one is logged by its key, with what to change."""
-    refused = {
-        samples[index].key: advice for index, advice in gate.objections(data.samples, data.owners).items()
-    }
+    objections = gate.objections(data.samples, data.owners, NO_VECTORS)  # a trained scheme's gate sees pixels
+    refused = {samples[index].key: advice for index, advice in objections.items()}
     refused |= also_refused
     for line in grouped_advice(refused, len(refused)):
         log.warning("Not enrolled from %s", line)

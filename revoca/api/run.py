@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
     import keras
 
     from revoca.report.audit_page import Audit
-    from roi_detector.boxes import Boxes
+    from revoca_core.faces.detector import FaceDetector
+    from revoca_core.finders.boxes import Boxes
     from roi_detector.detector import Detector
 
 MOST_PICTURES = 500  # of one enrolment, in which each is compared with all the others
@@ -157,10 +159,21 @@ class Run:
         from revoca_core.nn.startup import start_tensorflow
 
         self._opened.require_own_secrets("export")
+        self._opened.require_keras_model()
         start_tensorflow()
         from revoca.tf_serving.export import export
 
         return export(self._opened, path_of(out))
+
+    def relocate(self, folders: Place | Iterable[Place]) -> int:
+        """Finds the run's images in the folders that they have moved to, and returns how many it found.
+
+        Raises:
+            InputError: None of them is there. Nothing is changed.
+        """
+        from revoca.enrolment.relocation import relocate
+
+        return relocate(self._opened, [folders] if isinstance(folders, str | os.PathLike) else list(folders))
 
     def rekey(self, key_file: Place) -> str:
         """Puts the run under the master key in `key_file`, made if need be, and returns that key's name."""
@@ -173,8 +186,8 @@ class Run:
             return self.detector.detect(photo)
 
     @property
-    def detector(self) -> Detector:
-        """The detector of a detector run, or of a run that was trained on uncropped photos."""
+    def detector(self) -> Detector | FaceDetector:
+        """The detector of a detector run, or of a run that takes uncropped photos."""
         return self._opened.detector
 
     def keras_model(self) -> keras.Model:

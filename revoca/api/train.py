@@ -1,9 +1,10 @@
-"""`revoca.train`: from a folder of images to a run."""
+"""`revoca.train` and `revoca.init`, which make a run."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from revoca.api.run import Run, load
@@ -11,9 +12,7 @@ from revoca.enrolment.methods import method_of
 from revoca.pipeline.schemes import DETECTOR, scheme_named
 from revoca.runs.keyless_run import vault_at
 from revoca.runs.sealed_run import KeyFile
-from revoca.training.plan import training_of
-from revoca.training.scheme_training import train_scheme
-from revoca.training.start_or_resume import TrainingJob
+from revoca.training.start_or_resume import TrainingJob, is_taken
 from revoca_core.errors import InputError
 from revoca_core.nn import devices
 from revoca_core.paths import Place
@@ -34,10 +33,14 @@ def train(
     split: str | None = None,
     detector: Place | None = None,
     strangers: Place | None = None,
+    find_faces: bool = False,
+    models: Place | None = None,
     key_file: KeyFile = None,
     **fields: Any,
 ) -> Run | None:
     """Trains "dse" or "fdfnet" on a folder of subjects, or "roi" on one or more YOLO data.yaml files.
+
+    "face" trains nothing, and enrols a folder of subjects.
 
     `recipe` is a name or a recipe, and further keywords replace its fields. The other arguments are the
     flags of `revoca train`. Returns the run, or None on a worker that is not the chief.
@@ -49,8 +52,10 @@ def train(
         from revoca.training.detector_training import train_detector
         from roi_detector.recipe import RECIPES
 
-        if (shots, split, detector, strangers) != (None,) * 4:
-            others = ", ".join(map(option, ("shots", "split", "detector", "strangers")))
+        if find_faces or (shots, split, detector, strangers, models) != (None,) * 5:
+            others = ", ".join(
+                map(option, ("shots", "split", "detector", "strangers", "find_faces", "models"))
+            )
             raise InputError(f"{others} do not apply to roi; leave them out")
         train_detector(job, sources, job.as_begun(_recipe(RECIPES, recipe, fields)))
     else:
@@ -58,9 +63,61 @@ def train(
         if len(sources) != 1:
             raise InputError(f"{option('data')}: {scheme} trains on one folder; got {len(sources)}")
         protocol = {"shots": None if shots is None else str(shots), "split": split or chosen.split}
-        settings = job.as_begun(_recipe(training_of(chosen).recipes(), recipe, fields))
-        train_scheme(job, chosen, method_of(chosen), settings, sources[0], protocol, detector, strangers)
+        if chosen.training is None:
+            if detector:
+                raise InputError(f"{scheme} has its own finder; leave out {option('detector')}")
+            _face_run(job, recipe, fields, models, sources[0], protocol, strangers)
+            return load(out, key_file=key_file)
+        from revoca.training.scheme_training import train_scheme
+        from revoca_core.faces import finder
+
+        if models and not find_faces:
+            raise InputError(
+                f"{option('models')} goes with {option('find_faces', True)}; give both, or neither"
+            )
+        settings = job.as_begun(_recipe(chosen.training.recipes(), recipe, fields))
+        faces = partial(finder.find_faces, models) if find_faces else None
+        train_scheme(
+            job, chosen, method_of(chosen), settings, sources[0], protocol, detector, strangers, faces
+        )
     return load(out, key_file=key_file) if devices.is_chief() else None
+
+
+def init(
+    run: Place,
+    *,
+    models: Place | None = None,
+    strangers: Place | None = None,
+    key_file: KeyFile = None,
+    **fields: Any,
+) -> Run:
+    """Makes an empty run for faces, which is ready to enrol at once.
+
+    Args:
+        run: The new run's folder.
+        models: A folder with the two model files. By default it is REVOCA_MODELS, or they are downloaded.
+        strangers: Photos of other people, to set the thresholds by in place of the shipped ones.
+        key_file: The master key's file, as for `load`. The key is made if there is none.
+        fields: Those of `FaceRecipe`, such as `protector`, or `encoder` for an ONNX file of your own.
+
+    Raises:
+        InputError: The folder is taken, or a model file is missing or is another one.
+        UnavailableError: The models cannot be downloaded.
+    """
+    if is_taken(vault := vault_at(run)):
+        raise InputError(f"{vault.location}: exists already; name a new folder")
+    job = TrainingJob(vault, "face", "fast", seed=0, repeatable=False, resume=False, key_file=key_file)
+    _face_run(
+        job, "fast", fields, models, None, {"shots": None, "split": scheme_named("face").split}, strangers
+    )
+    return load(run, key_file=key_file)
+
+
+def _face_run(job: TrainingJob, recipe: str | Recipe, fields: Mapping[str, Any], *rest: Any) -> None:
+    from revoca.enrolment.face_runs import create_face_run
+    from revoca_core.faces.recipe import RECIPES
+
+    create_face_run(job, _recipe(RECIPES, recipe, fields), *rest)
 
 
 def _recipe(recipes: Mapping[str, Any], recipe: str | Recipe, fields: Mapping[str, Any]) -> Any:

@@ -26,7 +26,7 @@ def parser() -> argparse.ArgumentParser:
     top = _Parser(
         "revoca",
         description="Biometric templates that are stored like password hashes and revoked like passwords.",
-        epilog="Exit status: 0 done or accepted, 1 rejected or no match, 2 error. Start with `revoca demo`.",
+        epilog="Exit status: 0 done or accepted, 1 rejected or no match, 2 error. Start with `revoca init`.",
     )
     top.add_argument("--version", action="version", version=f"revoca {__version__}")
     group = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -42,7 +42,7 @@ def parser() -> argparse.ArgumentParser:
         )
         sub.register("type", None, _text)  # for every argument that states no type
         if on_run:
-            sub.add_argument("run", metavar="RUN", help="a folder that `revoca train` wrote")
+            sub.add_argument("run", metavar="RUN", help="a folder that `revoca init` or `revoca train` wrote")
         return sub.add_argument
 
     subject: dict[str, Any] = {"metavar": "SUBJECT", "type": str, "help": "the subject's name"}
@@ -58,16 +58,39 @@ def parser() -> argparse.ArgumentParser:
         "help": "print one JSON object a line",
     }
 
+    def model_flags(add: Any) -> None:
+        add(
+            "--models", metavar="DIR", help="holds the face models (default: REVOCA_MODELS, or download them)"
+        )
+        add("--encoder", metavar="FILE", help="an ONNX network of your own for faces, in place of SFace")
+        add("--protector", metavar="NAME", help="biohash (default), or your own as MODULE:NAME")
+        add("--bits", type=int, metavar="N", help="the length of a code or a hash")
+        add("--strangers", metavar="DIR", help="photos of other people, to set the thresholds by")
+        add(
+            "--set",
+            dest="fields",
+            type=_field,
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="a recipe field",
+        )
+
+    add = command("init", "make an empty run for faces, ready at once", "door", on_run=False)
+    add("run", metavar="RUN", help="the new run's folder")
+    model_flags(add)
+
     add = command("train", "train a scheme or a detector", "dse --data faces --out runs/faces", on_run=False)
     add(
-        "scheme", choices=[*SCHEMES, DETECTOR], help="dse: faces; fdfnet: knuckles and nails; roi: a detector"
+        "scheme",
+        choices=[*SCHEMES, DETECTOR],
+        help="dse: faces; fdfnet: knuckles and nails; face: faces, with no training; roi: a detector",
     )
     add(
         "--data", required=True, action="append", help="a folder of subjects; for roi a data.yaml, repeatable"
     )
     add("--out", required=True, metavar="RUN", help="the new run's folder")
     add("--recipe", default="fast", metavar="fast|paper", help="fast (default) is our best; paper is literal")
-    add("--bits", type=int, metavar="N", help="the length of a code or a hash")
     add("--epochs", type=float, metavar="N", help="how long to train (default: the recipe's)")
     add("--seed", type=int, default=0, metavar="N", help="fixes splits, initial weights and augmentation")
     add("--repeatable", action="store_true", help="derive tokens from the seed too; the run only evaluates")
@@ -75,16 +98,8 @@ def parser() -> argparse.ArgumentParser:
     add("--shots", metavar="N|all", help="samples a subject that train and enrol; the rest are probes")
     add("--split", choices=["random", "first"], help="which samples those are (default: the paper's way)")
     add("--detector", metavar="RUN", help="a roi run, to train fdfnet on uncropped photos")
-    add("--strangers", metavar="DIR", help="photos of other people, to set the thresholds by")
-    add(
-        "--set",
-        dest="fields",
-        type=_field,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="a recipe field",
-    )
+    add("--find-faces", action="store_true", help="train dse on uncropped photos")
+    model_flags(add)
 
     add = command("evaluate", "measure runs and write a report", "runs/faces --scores", on_run=False)
     add("runs", metavar="RUN", nargs="+", help="several runs are compared in one report")
@@ -92,7 +107,7 @@ def parser() -> argparse.ArgumentParser:
     add("--strangers", metavar="DIR", help="photos of people who are not enrolled, as further impostors")
     add("--out", metavar="DIR", help="where to write (default: RUN/report)")
     add("--scores", action="store_true", help="write every score to scores/CONDITION.csv")
-    add("--bits", type=lengths, default=(), metavar="N,N,...", help="further hash lengths (fdfnet)")
+    add("--bits", type=lengths, default=(), metavar="N,N,...", help="further hash lengths (fdfnet, face)")
 
     add = command("enroll", "make a subject's template", "runs/faces ada ada/*.png")
     add("subject", **subject)
@@ -116,7 +131,9 @@ def parser() -> argparse.ArgumentParser:
     add = command("list", "show who is enrolled", "runs/faces")
     add("--json", **as_json)
 
-    add = command("detect", "find knuckles and nails in photos", "runs/detector hand.jpg --draw drawn")
+    add = command(
+        "detect", "find faces, or knuckles and nails, in photos", "runs/detector hand.jpg --draw drawn"
+    )
     add("images", **images)
     add("--json", **as_json)
     add("--draw", metavar="DIR", help="write the photos with their boxes drawn")
@@ -125,7 +142,12 @@ def parser() -> argparse.ArgumentParser:
     add("--labels", metavar="DIR", help="write a YOLO set to correct and train on")
 
     add = command("calibrate", "set the thresholds", "runs/faces --far 0.001 --strangers others")
-    add("--far", type=float, metavar="RATE", help="false accepts per claim in verify (at first 0.001)")
+    add(
+        "--far",
+        type=float,
+        metavar="RATE",
+        help="false accepts per claim in verify (at first 0.001; face 0.0001)",
+    )
     add(
         "--search-rate",
         type=float,
@@ -136,8 +158,11 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("audit", "measure how well a run protects its subjects", "runs/faces --strangers visitors")
     add("--strangers", metavar="DIR", help="photos of people whom the run has never used")
-    add("--data", metavar="DIR", help="the training data after a move, or for fdfnet any other subjects")
+    add("--data", metavar="DIR", help="the training data after a move, or except for dse any other subjects")
     add("--out", metavar="DIR", help="where to write (default: RUN/report)")
+
+    add = command("relocate", "tell a run where its images have moved", "runs/faces /new/faces")
+    add("folders", metavar="DIR", nargs="+", help="searched for the images, by their content")
 
     add = command("rekey", "put a run under another master key", "runs/faces --to new.key")
     add("--to", required=True, metavar="KEY_FILE", help="the new key's file; made if it does not exist")

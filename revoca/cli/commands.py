@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import revoca
+from revoca.cli.flag_wording import FIELDS_WITH_FLAGS
 from revoca.runs.keyless_run import KeylessRun, vault_at
 from revoca_core.errors import InputError, RevocaError
 from revoca_core.paths import require_outside
+from revoca_core.wording import option
 
 if TYPE_CHECKING:
     from revoca.pipeline.decisions import Decision
@@ -21,17 +23,23 @@ if TYPE_CHECKING:
 log = logging.getLogger("revoca")
 
 
-def train_command(
-    scheme: str, fields: list[tuple[str, str]], bits: int | None, epochs: float | None, **flags: Any
-) -> None:
-    values: dict[str, Any] = {
-        name: value for name, value in (("bits", bits), ("epochs", epochs), *fields) if value is not None
-    }
-    if clash := values.keys() & {*flags, "scheme", "key_file"}:
-        remedy = f"use --{min(clash)}" if min(clash) in flags else "leave it out"
+def init_command(run: str, **flags: Any) -> None:
+    print(f"Made {revoca.init(run, **_with_fields(**flags)).path}")
+
+
+def train_command(scheme: str, **flags: Any) -> None:
+    if run := revoca.train(scheme, **_with_fields(**flags)):
+        print(f"{'Made' if scheme == 'face' else 'Trained'} {run.path}")
+
+
+def _with_fields(fields: list[tuple[str, str]], **flags: Any) -> dict[str, Any]:
+    """The flags, and those of the recipe's fields that were given, by --set or by flags of their own."""
+    own = [(name, flags.pop(name, None)) for name in FIELDS_WITH_FLAGS]
+    values = {name: value for name, value in (*own, *fields) if value is not None}
+    if clash := values.keys() & {*flags, "scheme", "run", "key_file"}:
+        remedy = f"use {option(min(clash))}" if min(clash) in flags else "leave it out"
         raise InputError(f"--set {min(clash)}: not a field of the recipe; {remedy}")
-    if run := revoca.train(scheme, **flags, **values):
-        print(f"Trained {run.path}")
+    return {**flags, **values}
 
 
 def evaluate_command(runs: list[str], **flags: Any) -> None:
@@ -108,6 +116,8 @@ def detect_command(
         raise InputError("--subject names the folders of --crops; give both, or neither")
     opened = revoca.load(run)
     classes = opened.detector.classes
+    if crops and "face" in classes:
+        raise InputError("--crops cuts out the parts of fingers, and this run finds faces; leave it out")
     for folder in filter(None, (draw, crops, labels)):
         require_outside(Path(folder), opened.path, "pictures of people")
     photos = [receive(source) for source in _sources(images)]
@@ -135,7 +145,7 @@ def detect_command(
 def calibrate_command(run: str, **flags: Any) -> None:
     opened = revoca.load(run)
     result = opened.calibrate(**flags)
-    print(f"From {result.scores:,} scores of {result.people} {result.source}:")
+    print(f"From {result.basis}:")
     print(f"verify accepts from {result.for_claims():.3f}, for {result.far * 100:g}% false accepts per claim")
     try:
         threshold = result.for_search(len(opened.subjects()))
@@ -149,6 +159,10 @@ def calibrate_command(run: str, **flags: Any) -> None:
 
 def audit_command(run: str, **flags: Any) -> None:
     print(revoca.load(run).audit(**flags))
+
+
+def relocate_command(run: str, folders: list[str]) -> None:
+    print(f"Found {revoca.load(run).relocate(folders):,} images")
 
 
 def rekey_command(run: str, to: str) -> None:

@@ -13,11 +13,11 @@ from PIL import Image
 from revoca_core.data.flat_names import flat_subjects, is_visit
 from revoca_core.data.samples import PARTS
 from revoca_core.errors import InputError, RefusedError
+from revoca_core.finders.boxes import Boxes
 from revoca_core.images.reading import read_image
 from revoca_core.images.sources import Source, describe
 from revoca_core.names import subject_name
 from revoca_core.paths import Place
-from roi_detector.boxes import Boxes
 from roi_detector.drawing import draw_boxes
 from roi_detector.fingers import PLACES, cut_parts, group_fingers, one_finger, place_fingers, places_for
 from roi_detector.yolo.sets import write_yolo

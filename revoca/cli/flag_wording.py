@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from revoca_core.wording import Wording
 
 _COMMANDS = {"subjects": "list"}  # where a command is not named as its method is
-_FIELDS_WITH_FLAGS = ("bits", "epochs")
+FIELDS_WITH_FLAGS = ("bits", "epochs", "protector", "encoder")
+_POSITIONAL = ("folders",)
 
 
 class FlagWording(Wording):
@@ -21,8 +22,8 @@ class FlagWording(Wording):
         return flag if value is None or value is True else f"{flag} {value}"
 
     def field(self, name: str) -> str:
-        return f"--{name}" if name in _FIELDS_WITH_FLAGS else f"--set {name}"
+        return f"--{name}" if name in FIELDS_WITH_FLAGS else f"--set {name}"
 
     def call(self, method: str, options: Mapping[str, object]) -> str:
-        flags = (self.option(name, value) for name, value in options.items())
+        flags = (str(v) if name in _POSITIONAL else self.option(name, v) for name, v in options.items())
         return f"`{' '.join(['revoca', _COMMANDS.get(method, method), 'RUN', *flags])}`"

@@ -8,17 +8,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from revoca.admission.checks import read_good_pictures, refuse_duplicate, refuse_mixed
+from revoca.admission.checks import refuse_mixed, vectors_of_good_pictures
 from revoca.admission.guard import Guard
+from revoca.admission.newcomers import refuse_duplicate, with_newcomer
 from revoca.admission.score_levels import ScoreLevels
 from revoca.pipeline.pipeline import Pipeline
 from revoca.runs.contents import Row, RunContents
 from revoca.runs.open_run import OpenRun
-from revoca.runs.records import usable_calibration
+from revoca.runs.records import site_scores_in, store_site_scores, usable_calibration
+from revoca.runs.roster import Roster
+from revoca.runs.search import Search
 from revoca.training.impostor_claims import OnEachOther
+from revoca_core.errors import NotCalibratedError
 from revoca_core.images.pictures import Picture
 from revoca_core.process import forks
-from revoca_core.wording import option
+from revoca_core.wording import call, option
 
 if TYPE_CHECKING:
     from revoca.training.enrolment_method import EnrolmentMethod
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
     from revoca_core.data.samples import Samples
     from revoca_core.data.splits import Split
     from revoca_core.data.training_set import TrainingSet
+    from revoca_core.metrics.site_thresholds import SiteScores
     from revoca_core.metrics.thresholds import Calibration
 
 
@@ -44,28 +49,44 @@ class DirectEnrolment:
             from revoca.admission.guard_fitting import guard_of
 
             guard = guard_of(run, pipeline, self.score_levels)
-        vectors = pipeline.vectors(read_good_pictures(pipeline, guard.gate, pictures))
-        levels = guard.levels
-        assert levels
+        if not (levels := guard.levels):
+            raise NotCalibratedError(
+                f"{run.vault.location}: enrols nobody until it can tell people apart; run "
+                + call("calibrate", strangers="DIR")
+            )
+        vectors = vectors_of_good_pictures(pipeline, guard.gate, pictures)
         refuse_mixed(pipeline, vectors, pictures, partial(levels.for_agreement, calibration))
         nonce = run.nonce(subject)
-        template = pipeline.protector.enrol(vectors, run.token(nonce))
+        row = Row(subject, nonce, pipeline.protector.enrol(vectors, run.token(nonce)))
+        if allow_duplicate:
+            guard.keep(run)
+            with run.writing() as contents:
+                contents.require_free(subject, replace)
+                contents.put([row])
+            return
 
-        def check(contents: RunContents) -> None:
-            contents.require_free(subject, replace)
-            if not allow_duplicate:
-                roster = run.roster(contents, without=subject)
-                threshold = levels.for_duplicates(usable_calibration(contents), len(roster.subjects))
-                refuse_duplicate(roster, vectors, threshold)
+        def check(contents: RunContents, roster: Roster) -> SiteScores | None:
+            """Gives the site's scores with this subject's, if those are new impostor scores."""
+            reissued, in_force = contents.require_free(subject, replace), usable_calibration(contents)
+            roster.require_intact(contents, without=subject)
+            search = Search(roster, contents.rows_of, partial(run.gallery, pipeline))
+            refuse_duplicate(
+                search, subject, vectors, levels.for_duplicates(in_force, len(roster) - reissued)
+            )
+            if reissued or subject in trained_on:
+                return None
+            return with_newcomer(site_scores_in(contents), search, vectors, trained_on, in_force)
 
+        trained_on = run.trained_on
         if not guard.stored:  # a refusal leaves a run in the format that it has
-            with run.reading() as contents:
-                check(contents)
+            with run.with_roster() as (contents, roster):
+                check(contents, roster)
         guard.keep(run)
         # The search and the write share a transaction, so a parallel enrolment sees this one.
-        with run.writing() as contents:
-            check(contents)
-            contents.put([Row(subject, nonce, template)])
+        with run.with_roster(write=True) as (contents, roster):
+            if site := check(contents, roster):
+                store_site_scores(contents, site)
+            contents.put([row])
 
     def may_learn(self, good: np.ndarray) -> np.ndarray:
         return np.ones_like(good)

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from revoca.admission.checks import DUPLICATE, read_good_pictures, refuse_duplicate
+from revoca.admission.checks import vectors_of_good_pictures
 from revoca.admission.guard_fitting import guard_of
+from revoca.admission.newcomers import DUPLICATE, refuse_duplicate
 from revoca.admission.screening import screen, without_good_pictures
 from revoca.enrolment.lockouts import locked_out
 from revoca.pipeline.pipeline import Pipeline
@@ -20,6 +21,7 @@ from revoca.runs.contents import Row
 from revoca.runs.enrolment_images import samples_in, sources_of, subjects_by_digest, verified_samples
 from revoca.runs.open_run import OpenRun
 from revoca.runs.records import calibration_in, calibration_photos, usable_calibration
+from revoca.runs.search import Search
 from revoca.training.calibration import expected_impostor_counts
 from revoca.training.enrolment_method import EnrolmentMethod
 from revoca.training.history import write_history
@@ -37,7 +39,7 @@ from revoca_core.finders.finder import Finder
 from revoca_core.images.pictures import Picture, name_of
 from revoca_core.metrics.thresholds import Calibration, require_support
 from revoca_core.protectors.protector import NO_VECTORS
-from revoca_core.quality.gate import QualityGate
+from revoca_core.quality.gate import Gate
 from revoca_core.wording import call, field
 
 log = logging.getLogger("revoca")
@@ -60,17 +62,15 @@ class EnrolmentByRetraining:
                     calibration_in(contents),
                     usable_calibration(contents),
                 )
-                roster, (folder, calibrated_on) = (
-                    run.roster(contents, without=subject),
-                    calibration_photos(contents),
-                )
+                folder, calibrated_on = calibration_photos(contents)
             guard = guard_of(run, pipeline, self.score_levels, improve=True)
-            vectors = pipeline.vectors(read_good_pictures(pipeline, guard.gate, pictures))
+            vectors = vectors_of_good_pictures(pipeline, guard.gate, pictures)
             kept = [row for row in before if row.subject != subject]
             rows = _rows_with_fresh_nonces(run, kept, subject, paths)
             if in_force and not allow_duplicate:
                 # These scores have a ceiling, so the threshold never goes past the highest impostor's.
-                refuse_duplicate(roster, vectors, in_force.level(in_force.search_rate / max(len(kept), 1)))
+                threshold = in_force.level(in_force.search_rate / max(len(kept), 1))
+                refuse_duplicate(Search.among(run, pipeline, kept), subject, vectors, threshold)
             plan, data = TrainingPlan.of(run, pipeline.finder), _good_samples(run, pipeline, guard.gate, rows)
             strangers = _same_strangers(folder, calibrated_on, pipeline.finder, rows) if folder else None
             if kept and in_force:  # a run that decides must not turn into one that cannot
@@ -153,7 +153,7 @@ def _rows_with_fresh_nonces(
     return [Row(name, run.nonce(name), b"", listed) for name, listed in sources.items()]
 
 
-def _good_samples(run: OpenRun, pipeline: Pipeline, gate: QualityGate, rows: Sequence[Row]) -> TrainingSet:
+def _good_samples(run: OpenRun, pipeline: Pipeline, gate: Gate, rows: Sequence[Row]) -> TrainingSet:
     """Everybody's samples are screened, for some may have enrolled before the run had this gate."""
     tokens = [run.token(row.nonce) for row in rows]
     samples, data = read_training_set(pipeline.finder, verified_samples(rows), tokens, run.settings["seed"])
@@ -176,7 +176,7 @@ def _same_strangers(folder: str, digests: set[str], finder: Finder, rows: Sequen
             return strangers
     raise InputError(
         f"{folder}: the strangers who set the thresholds are missing or changed; put them back, or run "
-        f"{call('calibrate', strangers='DIR')} first"
+        f"{call('relocate', folders='DIR')} or {call('calibrate', strangers='DIR')} first"
     )
 
 

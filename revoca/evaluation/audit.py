@@ -13,11 +13,10 @@ from revoca.evaluation.trial import Trial, trial
 from revoca.pipeline.strangers import Strangers
 from revoca.runs.open_run import OpenRun
 from revoca.runs.records import usable_calibration
-from revoca.runs.roster import Roster
 from revoca_core.metrics.linkability import agreement, d_sys
 from revoca_core.metrics.thresholds import Calibration
 from revoca_core.paths import Place
-from revoca_core.protectors.protector import Protector
+from revoca_core.protectors.protector import Gallery, Protector
 from revoca_core.wording import call, field, option, percent
 
 _PAIRS = 4000  # of templates, for each side of a comparison
@@ -44,11 +43,11 @@ def audit(run: OpenRun, strangers: Place | None, data: Place | None) -> list[Fin
     found = trial(run, data)
     unseen = found.strangers(strangers).only_familiar(found.pipeline.familiar) if strangers else None
     with run.reading() as contents:
-        roster, calibration = run.roster(contents), usable_calibration(contents)
+        rows, calibration = contents.rows(), usable_calibration(contents)
     protector = found.pipeline.protector
     elsewhere = dataclasses.replace(protector, run_token=os.urandom(32))
     return [
-        _false_accepts(found, roster, calibration, unseen),
+        _false_accepts(found, run.gallery(found.pipeline, rows) if rows else None, calibration, unseen),
         _unlinkability("keys", "in two systems", "under different keys", found, elsewhere),
         _unlinkability("reissue", "before and after a re-issue", "with different tokens", found, protector),
         _revocability(found, calibration),
@@ -58,7 +57,7 @@ def audit(run: OpenRun, strangers: Place | None, data: Place | None) -> list[Fin
 
 def _false_accepts(
     found: Trial,
-    roster: Roster,
+    enrolled: Gallery | None,
     calibration: Calibration | None,
     unseen: Strangers | None,
 ) -> Finding:
@@ -66,14 +65,11 @@ def _false_accepts(
     if calibration is None:
         why = "The run has no threshold that its data supports, so it accepts nobody at all."
         return Finding(*head, None, "no threshold", "not measured", why, f"Run {call('calibrate')}.")
-    basis = (
-        f"The threshold aims at {percent(calibration.far)}. It was estimated from {calibration.scores:,} "
-        f"attempts by {calibration.people} {calibration.source}."
-    )
-    if unseen is None or not roster.subjects:
+    basis = f"The threshold aims at {percent(calibration.far)}. It was estimated from {calibration.basis}."
+    if unseen is None or enrolled is None:
         advice = f"To check the estimate, audit with {option('strangers')}: photos of unseen people."
         return Finding(*head, None, "no claims by strangers", "not measured", basis, advice)
-    accepted = found.pipeline.scores(unseen.samples, roster) >= calibration.for_claims()
+    accepted = found.pipeline.scores(unseen.samples, enrolled) >= calibration.for_claims()
     rate, good = float(accepted.mean()), accepted.mean() <= _SLACK * calibration.far
     explanation = (
         f"{len(accepted):,} photos of {unseen.people} strangers each claimed to be every enrolled "

@@ -30,11 +30,13 @@ class DetectorResult:
 
 def measure_detector(run: OpenRun, data: Sequence[Place]) -> DetectorResult:
     from roi_detector.precision import evaluate_detector
+    from roi_detector.stored import restore_detector
     from roi_detector.yolo.digests import yolo_digests
     from roi_detector.yolo.sets import read_yolo
 
     with run.reading() as contents:
         trained = json.loads(contents.file("split"))
+        stored = run.require_detector(contents)
     sets = [read_yolo(file) for file in data or trained]
     if not data and yolo_digests(sets) != list(trained.values()):
         raise InputError(
@@ -43,4 +45,4 @@ def measure_detector(run: OpenRun, data: Sequence[Place]) -> DetectorResult:
     described = [
         f"{s.path.parent.name}: {len(s.held_out)} photos of the {s.held_out_name} split" for s in sets
     ]
-    return DetectorResult(run, evaluate_detector(run.detector, sets), described)
+    return DetectorResult(run, evaluate_detector(restore_detector(stored), sets), described)

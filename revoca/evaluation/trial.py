@@ -66,6 +66,7 @@ def trial(run: OpenRun, data: Place | None = None) -> Trial:
     tokens = [
         run.token(rows[s].nonce) if own and s in rows else run.token(s.encode(), "trial") for s in places
     ]
+    taught = itertools.compress(trained.digests, trained.enrols) if run.scheme.training else ()
     return Trial(
         pipeline,
         split,
@@ -74,7 +75,7 @@ def trial(run: OpenRun, data: Place | None = None) -> Trial:
         classes=np.flatnonzero([subject in places for subject in trained.dataset.subjects]) if own else None,
         probes=probes,
         owners=np.array([places[probe.subject] for probe in probes], np.int64),
-        trained_on=len(set(split.digests) & set(itertools.compress(trained.digests, trained.enrols))),
+        trained_on=len(set(split.digests) & set(taught)),
         used={*trained.digests, *split.digests, *learnt, *calibrated_on},
         taken={*rows, *places},
         screened=screened,

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from revoca.admission.guard import Guard
-from revoca.pipeline.pipeline import Pipeline
+from revoca.pipeline.pipeline import Pipeline, by_owner
 from revoca.pipeline.reading import require_same_parts
 from revoca.pipeline.splitting import split_for
 from revoca.runs.open_run import OpenRun
 from revoca_core.data.splits import Split, owners_of
-from revoca_core.errors import UnsupportedError
+from revoca_core.errors import InputError, UnsupportedError
 from revoca_core.paths import Place
 from revoca_core.protectors.protector import NO_VECTORS
 from revoca_core.wording import option
@@ -58,10 +58,11 @@ def _open_set(stored: RunAsStored, data: Place | None) -> TrialEnrolment:
     if own := same and not added:
         split = split.remaining(members)
     samples, (_, owners) = pipeline.read([s.files for s in split.enrolment]), owners_of(split.enrolment)
-    vectors = pipeline.vectors_by_subject(samples, owners)
+    vectors = by_owner(encoded := pipeline.vectors(samples), owners)
     passed = np.array([not own or sample.key not in stored.refused for sample in split.enrolment])
     if stored.guard and not own:
-        passed = stored.guard.gate.passes(samples, owners)
+        passed = samples.usable.copy()
+        passed[list(stored.guard.gate.objections(samples, owners, encoded))] = False
     screened = {
         place: vectors[place][passed[owners == place]] for place in np.unique(owners[~passed]).tolist()
     }
@@ -99,6 +100,11 @@ def _compared_with_training(
 ) -> tuple[Split, bool, set[str]]:
     """The split to measure, whether it has the files that the `members` were trained on, and who is new."""
     run, trained = stored.run, stored.trained
+    if data is None and not trained.digests:
+        raise InputError(
+            f"{run.vault.location}: has no photos to be measured on; give {option('data')} with a folder of "
+            "subjects"
+        )
     if data is None:
         split = trained.remaining(members).checked(
             f"give {option('data')} with the place that it has moved to"

@@ -19,6 +19,8 @@ from revoca_core.storage.parts import StoredPart, require_version
 PARTS = {
     "crops": "revoca_core.finders.crops:CropFinder",
     "hands": "roi_detector.finder:HandFinder",
+    "faces": "revoca_core.faces.finder:FaceFinder",
+    "onnx": "revoca_core.encoders.onnx_encoder:OnnxEncoder",
     "litert": "revoca_core.encoders.litert:LiteRtEncoder",
     "texture": "revoca_core.quality.texture:TextureGate",
 }

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +18,9 @@ from revoca_core.protectors.protector import Gallery, Protector
 from revoca_core.quality.gate import ADVICE
 from revoca_core.quality.texture import TextureGate
 
-UNFAMILIAR = Retake(POOR_QUALITY, ADVICE["unfamiliar"])
+_UNFAMILIAR = Retake(POOR_QUALITY, ADVICE["unfamiliar"])
+
+_Outcome = TypeVar("_Outcome")
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,9 @@ class Pipeline:
     def vectors(self, samples: Samples) -> np.ndarray:
         return encode_samples(self.encoder, samples)
 
-    def vectors_by_subject(self, samples: Samples, owners: np.ndarray) -> list[np.ndarray]:
-        order = np.argsort(owners, kind="stable")
-        return np.split(self.vectors(samples)[order], np.cumsum(np.bincount(owners))[:-1])
-
     def templates(self, samples: Samples, owners: np.ndarray, tokens: Sequence[bytes]) -> list[bytes]:
         """`owners` are the samples' places among `tokens`."""
-        enrolled = self.vectors_by_subject(samples, owners)
+        enrolled = by_owner(self.vectors(samples), owners)
         return [self.protector.enrol(vectors, token) for vectors, token in zip(enrolled, tokens, strict=True)]
 
     def trial_tokens(self, count: int) -> list[bytes]:
@@ -57,32 +56,33 @@ class Pipeline:
         tokens = self.trial_tokens(owners.max() + 1)
         return self.protector.gallery(self.templates(samples, owners, tokens), tokens)
 
-    def scores(self, samples: Samples, *galleries: Gallery) -> np.ndarray:
-        """(samples, subjects of each gallery in turn), and 0 for a sample that is not `familiar`."""
+    def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
+        """(samples, subjects), and 0 for a sample that is not `familiar`."""
+        return np.concatenate(
+            [gallery.score(self.vectors(chunk)) * self.familiar(chunk)[:, None] for chunk in samples.chunks()]
+        )
 
-        def of(chunk: Samples) -> np.ndarray:
-            vectors = self.vectors(chunk)
-            return (
-                np.hstack([gallery.score(vectors) for gallery in galleries]) * self.familiar(chunk)[:, None]
-            )
+    def probe_scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
+        """`scores` of familiar samples, which a served pipeline asks its server for."""
+        return gallery.score(self.vectors(samples))
 
-        return np.concatenate([of(chunk) for chunk in samples.chunks()])
+    def outcomes(
+        self, pictures: Sequence[Picture], judge: Callable[[Samples], Iterable[_Outcome]]
+    ) -> Iterator[_Outcome | Retake]:
+        """For each probe in turn what `judge` makes of it, or why it must be taken again."""
+        samples, retakes = self.read_familiar(pictures)
+        kept = samples[np.array([index not in retakes for index in range(len(samples))], bool)]
+        judged = (outcome for chunk in kept.chunks() for outcome in judge(chunk))
+        return (retakes.get(index) or next(judged) for index in range(len(pictures)))
 
-    def probe_scores(self, samples: Samples, *galleries: Gallery) -> np.ndarray:
-        """`scores` for `verify` and `identify`, which a served pipeline asks its server for."""
-        return self.scores(samples, *galleries)
-
-    def outcomes(self, pictures: Sequence[Picture], *galleries: Gallery) -> Iterator[np.ndarray | Retake]:
-        """For each probe in turn its scores, (subjects,), or why it must be taken again."""
+    def read_familiar(self, pictures: Sequence[Picture]) -> tuple[Samples, dict[int, Retake]]:
+        """The pictures as samples, and by its index the reason for each that is not `familiar`."""
         samples, retakes = read_with_retakes(self.finder, pictures)
-        chunks = samples[samples.usable].chunks()
-        scored = (outcome for chunk in chunks for outcome in self._outcomes(chunk, galleries))
-        return (retakes.get(index) or next(scored) for index in range(len(pictures)))
+        familiar = (known for chunk in samples.chunks() for known in self.familiar(chunk))
+        return samples, {
+            index: retakes.get(index, _UNFAMILIAR) for index, ok in enumerate(familiar) if not ok
+        }
 
-    def _outcomes(self, samples: Samples, galleries: Sequence[Gallery]) -> list[np.ndarray | Retake]:
-        scores = self.probe_scores(samples, *galleries)
-        # An unfamiliar picture scores 0 throughout, and so may a stranger.
-        familiar = np.asarray(scores.any(axis=1))
-        if not familiar.all():
-            familiar[~familiar] = self.familiar(samples[~familiar])
-        return [row if known else UNFAMILIAR for row, known in zip(scores, familiar, strict=True)]
+
+def by_owner(vectors: np.ndarray, owners: np.ndarray) -> list[np.ndarray]:
+    return np.split(vectors[np.argsort(owners, kind="stable")], np.cumsum(np.bincount(owners))[:-1])

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 SCHEMES = {
     "dse": "dse_tf.scheme",
     "fdfnet": "fdfnet_tf.scheme",
+    "face": "revoca_core.faces.scheme",
 }
 DETECTOR = "roi"  # the kind of run that holds a detector and no templates
 

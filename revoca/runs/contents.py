@@ -37,7 +37,7 @@ class RunContents:
         self, run: KeylessRun, secret: Secret, identity: str, tables: Tables, *, empty: bool = False
     ) -> None:
         self._run, self._secret, self._id, self.tables = run, secret, identity, tables
-        self.wrote_files = False
+        self.kind, self.wrote_files = run.kind, False
         self.state: dict[str, Any] = {"files": {}} if empty else self._stored_state()
 
     @staticmethod
@@ -83,18 +83,24 @@ class RunContents:
     def rows(self) -> list[Row]:
         return [self.checked(*row) for row in self.tables.rows()]
 
+    def rows_of(self, subjects: Iterable[str]) -> list[Row]:
+        """`row` for each of these subjects who is enrolled."""
+        return [self.checked(name, *row[1:]) for name in subjects for row in self.tables.rows(name)]
+
     def intact_rows(self) -> Iterator[Row]:
         """`rows` without the damaged ones, for work that decides nothing about their subjects."""
         for row in self.tables.rows():
             with contextlib.suppress(TamperedError):
                 yield self.checked(*row)
 
-    def require_free(self, subject: str, replace: bool) -> None:
-        """Refuses to enrol a name again unless that is meant."""
-        if not replace and next(self.tables.rows(subject), None):
+    def require_free(self, subject: str, replace: bool) -> bool:
+        """Refuses to enrol a name again unless that is meant, and says whether it is enrolled."""
+        enrolled = next(self.tables.rows(subject), None) is not None
+        if enrolled and not replace:
             raise AlreadyEnrolledError(
                 f"{subject!r} is enrolled already; add {option('replace', True)} to re-issue the template"
             )
+        return enrolled
 
     def put(self, rows: Iterable[Row]) -> None:
         """Enrols these rows under the model in force."""

@@ -10,6 +10,7 @@ from revoca.runs import format_1
 from revoca.runs.contents import Row
 from revoca_core.data.datasets import Sample
 from revoca_core.errors import InputError
+from revoca_core.wording import call
 
 
 def sources_of(samples: Iterable[tuple[Sample, str]]) -> bytes:
@@ -39,6 +40,7 @@ def verified_samples(rows: Iterable[Row]) -> list[Sample]:
     if lost := [f"{s.key} ({s.subject})" for s, digest in known if not s.holds(digest)]:
         raise InputError(
             f"enrolment images are missing or changed: {', '.join(lost)}; nothing was changed. Put them "
-            "back, or revoke those subjects and enrol them again"
+            f"back, or run {call('relocate', folders='DIR')} if they have moved, or revoke those subjects "
+            "and enrol them again"
         )
     return [sample for sample, _ in known]

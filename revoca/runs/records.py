@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
+from revoca.pipeline.schemes import scheme_named
 from revoca.runs import format_1
 from revoca.runs.contents import RunContents
-from revoca_core.data.splits import Split
+from revoca_core.metrics.site_thresholds import Margins, SiteScores, SiteThresholds
 from revoca_core.metrics.thresholds import Calibration
 
 if TYPE_CHECKING:
     from revoca.pipeline.strangers import Strangers
+    from revoca_core.data.splits import Split
 
 
 def store_calibration(
@@ -22,14 +23,31 @@ def store_calibration(
     """The strangers' digests are kept so that their photos are never reported as new."""
     contents.update(
         {"strangers": json.dumps(strangers.digests if strangers else []).encode()},
-        calibration=calibration and dataclasses.asdict(calibration),
+        calibration=calibration and calibration.as_json(),
         strangers=strangers and strangers.folder,
     )
 
 
 def calibration_in(contents: RunContents) -> Calibration | None:
-    stored = contents.state["calibration"]
-    return Calibration(**stored) if stored else None
+    """The thresholds in force."""
+    if scheme_named(contents.kind).enrolment == "direct":
+        return site_thresholds_in(contents)
+    return Calibration(**stored) if (stored := contents.state["calibration"]) else None
+
+
+def site_thresholds_in(contents: RunContents) -> SiteThresholds | None:
+    if not (stored := contents.state["calibration"]):
+        return None
+    margins = Margins(*contents.state.get("margins", ()))
+    return SiteThresholds(**stored, margins=margins).at_site(site_scores_in(contents))
+
+
+def site_scores_in(contents: RunContents) -> SiteScores:
+    return SiteScores.from_json(contents.state.get("site"))
+
+
+def store_site_scores(contents: RunContents, site: SiteScores) -> None:
+    contents.update({}, site=site.as_json())
 
 
 def usable_calibration(contents: RunContents) -> Calibration | None:
@@ -49,4 +67,15 @@ def store_split(contents: RunContents, split: Split, refused: Sequence[str]) -> 
 
 
 def split_in(contents: RunContents) -> Split:
-    return Split.from_json(format_1.split(json.loads(contents.file("split"))))
+    from revoca_core.data.splits import Split
+
+    return Split.from_json(_stored_split(contents))
+
+
+def enrolled_by_split(contents: RunContents) -> set[str]:
+    """The subjects of the run's own data. It is quicker than `split_in`."""
+    return {sample["subject"] for sample in _stored_split(contents)["samples"]}
+
+
+def _stored_split(contents: RunContents) -> Mapping[str, Any]:
+    return format_1.split(json.loads(contents.file("split")))

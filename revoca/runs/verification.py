@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from revoca.pipeline.decisions import Decision, Retake, decide
-from revoca.runs.contents import RunContents
+from revoca.pipeline.pipeline import Pipeline
+from revoca.runs.contents import Row, RunContents
 from revoca.runs.open_run import OpenRun
 from revoca.runs.records import calibration_in
+from revoca.runs.search import Match, Search
+from revoca_core.data.samples import Samples
 from revoca_core.errors import NotCalibratedError
 from revoca_core.images.pictures import Picture, name_of
 from revoca_core.metrics.thresholds import Calibration
 from revoca_core.process import forks
 from revoca_core.wording import call
+
+_BestMatches = Callable[[Samples], Iterable[Match]]
 
 
 @forks.postponed()
@@ -20,27 +26,51 @@ def verify(run: OpenRun, subject: str, pictures: Sequence[Picture]) -> list[Deci
     with run.reading() as contents:
         pipeline, row = run.pipeline(contents), contents.row(subject)
         threshold = _calibration(contents).for_claims()
-    gallery = pipeline.protector.gallery([row.template], [run.token(row.nonce)])
+    gallery = run.gallery(pipeline, [row])
+    outcomes = pipeline.outcomes(pictures, lambda some: pipeline.probe_scores(some, gallery)[:, 0].tolist())
     return [
-        decide(name_of(picture), subject, threshold, found if isinstance(found, Retake) else found.item())
-        for picture, found in zip(pictures, pipeline.outcomes(pictures, gallery), strict=True)
+        decide(name_of(picture), subject, threshold, outcome)
+        for picture, outcome in zip(pictures, outcomes, strict=True)
     ]
 
 
 @forks.postponed()
 def identify(run: OpenRun, pictures: Sequence[Picture]) -> list[Decision]:
-    with run.reading() as contents:
-        pipeline, roster = run.pipeline(contents), run.roster(contents)
-        threshold = _calibration(contents).for_search(len(roster.subjects))
+    pipeline, threshold, best_matches = (_by_roster if run.encodes_probes else _by_scoring_everybody)(run)
     decisions = []
-    for picture, found in zip(pictures, pipeline.outcomes(pictures, *roster.blocks.values()), strict=True):
+    for picture, found in zip(pictures, pipeline.outcomes(pictures, best_matches), strict=True):
         if isinstance(found, Retake):
             decisions.append(decide(name_of(picture), None, threshold, found))
         else:
-            best = float(found.max(initial=0))
-            subject = roster.subjects[found.argmax()] if best >= threshold else None
-            decisions.append(decide(name_of(picture), subject, threshold, best))
+            subject = found.subject if found.score >= threshold else None
+            decisions.append(decide(name_of(picture), subject, threshold, found.score))
     return decisions
+
+
+def _by_roster(run: OpenRun) -> tuple[Pipeline, float, _BestMatches]:
+    """No transaction is open while the probes are encoded and ranked."""
+    with run.with_roster() as (contents, roster):
+        roster.require_intact(contents)
+        pipeline, threshold = run.pipeline(contents), _calibration(contents).for_search(len(roster))
+
+    def rows_of(subjects: Iterable[str]) -> list[Row]:
+        with run.reading() as current:
+            return current.rows_of(subjects)
+
+    search = Search(roster, rows_of, partial(run.gallery, pipeline))
+    return pipeline, threshold, lambda samples: search.best_matches(pipeline.vectors(samples))
+
+
+def _by_scoring_everybody(run: OpenRun) -> tuple[Pipeline, float, _BestMatches]:
+    with run.reading() as contents:
+        pipeline, rows = run.pipeline(contents), contents.rows()
+        threshold = _calibration(contents).for_search(len(rows))
+    gallery = run.gallery(pipeline, rows)
+    return (
+        pipeline,
+        threshold,
+        lambda some: (Match.best(rows, s) for s in pipeline.probe_scores(some, gallery)),
+    )
 
 
 def _calibration(contents: RunContents) -> Calibration:

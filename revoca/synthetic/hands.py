@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from roi_detector.boxes import Boxes
+from revoca_core.finders.boxes import Boxes
 
 _SIDE = 384
 _RADIUS = 17  # of a finger

@@ -26,21 +26,25 @@ class ServedPipeline(Pipeline):
 
     predict: Callable[[Sequence[np.ndarray], Mapping[str, np.ndarray]], Mapping[str, np.ndarray]]
 
-    def probe_scores(self, samples: Samples, *galleries: Gallery) -> np.ndarray:
+    def probe_scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
         def score(pixels: np.ndarray, present: np.ndarray) -> np.ndarray:
             def ask(regions: np.ndarray, inputs: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
                 return self.predict(list(pixels[regions]), inputs)
 
-            return np.hstack([self.protector.score_served(gallery, ask, present) for gallery in galleries])
+            return self.protector.score_served(gallery, ask, present)
 
-        scores = [score(*sample) for sample in zip(samples.pixels, samples.present, strict=True)]
-        return np.concatenate(scores) * self.familiar(samples)[:, None]
+        return np.concatenate(
+            [score(*sample) for sample in zip(samples.pixels, samples.present, strict=True)]
+        )
 
 
 class ServedRun(OpenRun):
+    encodes_probes = False
+
     def __init__(self, vault: Vault, key_file: KeyFile, client: Client) -> None:
         super().__init__(vault, key_file)
         self._client = client
+        self.require_keras_model()
 
     def _read_pipeline(self, contents: RunContents) -> Pipeline:
         local = super()._read_pipeline(contents)

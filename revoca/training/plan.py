@@ -17,6 +17,7 @@ from revoca_core.finders.finder import Finder
 from revoca_core.protectors.protector import Protector
 from revoca_core.quality.texture import TextureGate
 from revoca_core.scheme import EncoderTraining, Scheme
+from revoca_core.wording import option
 
 if TYPE_CHECKING:
     import keras
@@ -62,7 +63,9 @@ class TrainingPlan:
 
 def training_of(scheme: Scheme) -> EncoderTraining:
     if scheme.training is None:
-        raise UnsupportedError(f"the encoder of {scheme.name} is not trained; calibrate it on strangers")
+        raise UnsupportedError(
+            f"the encoder of {scheme.name} is not trained; calibrate it with {option('strangers')}"
+        )
     return scheme.training
 
 

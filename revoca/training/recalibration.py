@@ -19,7 +19,7 @@ from revoca.training.plan import TrainingPlan
 from revoca.training.trainers import local_trainer
 from revoca.training.training_samples import read_training_set
 from revoca_core.errors import InputError, NotCalibratedError, RevocaError
-from revoca_core.metrics.thresholds import FAR, RATE_LIMIT, SEARCH_RATE, Calibration, require_support
+from revoca_core.metrics.thresholds import RATE_LIMIT, SEARCH_RATE, Calibration, require_support
 from revoca_core.paths import Place
 from revoca_core.wording import option
 
@@ -38,7 +38,7 @@ def recalibrate(
     with run.vault.training_lock():
         with run.reading() as contents:
             pipeline, old = run.pipeline(contents), calibration_in(contents)
-        far = far or (old.far if old else FAR)
+        far = far or (old.far if old else run.scheme.far)
         guard = _guard(run, method, pipeline, folder)
         try:
             found, strangers = (
@@ -57,14 +57,17 @@ def recalibrate(
             found, strangers = old, None
         search_rate = search_rate or (old.search_rate if old else SEARCH_RATE)
         result = dataclasses.replace(found, far=far, search_rate=search_rate)
+        if guard and strangers and not guard.levels:
+            levels = method.score_levels(pipeline, strangers.samples, strangers.owners)
+            guard = dataclasses.replace(guard, levels=levels, stored=False) if levels else guard
         if guard:
             guard.keep(run)
         with run.writing() as contents:
             if found is old:
-                contents.update({}, calibration=dataclasses.asdict(result))
+                contents.update({}, calibration=result.as_json())
             else:
                 store_calibration(contents, result, strangers)
-    return result
+            return calibration_in(contents) or result
 
 
 def _guard(run: OpenRun, method: EnrolmentMethod, pipeline: Pipeline, folder: Place | None) -> Guard | None:

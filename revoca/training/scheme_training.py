@@ -7,7 +7,7 @@ import hashlib
 import itertools
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,6 @@ from revoca_core.errors import InputError
 from revoca_core.finders.crops import CropFinder
 from revoca_core.finders.finder import Finder
 from revoca_core.images.reading import check_images
-from revoca_core.metrics.thresholds import FAR
 from revoca_core.nn import devices
 from revoca_core.nn.recipe import EncoderRecipe
 from revoca_core.paths import Place
@@ -48,6 +47,7 @@ from revoca_core.wording import option
 log = logging.getLogger("revoca")
 
 _NO_DETECTOR = hashlib.sha256().hexdigest()
+_FACE_ZOOM = 1.3  # so that little hair or background is left, as in the cropped data sets
 
 
 def train_scheme(
@@ -59,7 +59,9 @@ def train_scheme(
     protocol: Mapping[str, Any],
     detector: Place | None,
     strangers: Place | None,
+    faces: Callable[[tuple[int, ...], float], Finder] | None,
 ) -> None:
+    """`faces` makes the finder for uncropped photos of faces, from a region's shape and a zoom."""
     protector_of(recipe)  # so that a wrong one is refused before training, and not after
     split = split_for(scheme, folder, protocol, job.seed)
     parts = split.dataset.parts
@@ -69,9 +71,13 @@ def train_scheme(
         )
     if detector and parts != (WHOLE,):
         raise InputError(f"{folder}: holds parts that are cropped already; leave out {option('detector')}")
+    if faces and not scheme.takes_faces:
+        raise InputError(f"{scheme.name} takes no faces; leave out {option('find_faces', True)}")
     log.info("%s", split.summary())
     check_images(path for sample in split.dataset.samples for path in sample.files.values())
-    finder, detector_id, finder_files = _finder(job, recipe, split, detector)
+    finder, detector_id, finder_files = (
+        (faces(recipe.size, _FACE_ZOOM), "faces", {}) if faces else _finder(job, recipe, split, detector)
+    )
     subjects = split.dataset.subjects
     samples, without_tokens = read_training_set(finder, split.enrolment, [b""] * len(subjects), job.seed)
     unseen = Strangers.read(strangers, finder, set(split.digests), subjects) if strangers else None
@@ -96,7 +102,7 @@ def train_scheme(
         rows = _rows_without_templates(run, checkpoints, samples, split)
         data = dataclasses.replace(without_tokens, tokens=[run.token(row.nonce) for row in rows])
         plan = TrainingPlan(training, recipe, finder, run.run_token)
-        far = FAR if unseen or (recipe.calibrate and not job.repeatable) else None
+        far = scheme.far if unseen or (recipe.calibrate and not job.repeatable) else None
         model = train_model(plan, method.claims, data, trainer, unseen, far)
         enrolled, rows = data.only(good), [rows[owner] for owner in np.unique(data.owners[good])]
         rows = method.enrol_learnt(model.pipeline, model.calibration, enrolled, rows)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from revoca.runs.checkpoints import SealedCheckpoints
 from revoca.runs.keyless_run import HEADER, KeylessRun
+from revoca.runs.open_run import OpenRun
 from revoca.runs.sealed_run import KeyFile, SealedRun, create_run
 from revoca.training.trainers import cluster_trainer
 from revoca_core.errors import InputError
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 log = logging.getLogger("revoca")
 
 _Recipe = TypeVar("_Recipe", bound=Recipe)
+
+
+def is_taken(vault: Vault) -> bool:
+    return Path(vault.location).is_file() or bool(vault.files.names("[!.]*"))
 
 
 @dataclass(frozen=True)
@@ -43,8 +48,7 @@ class TrainingJob:
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**32:
             raise InputError(f"{option('seed')} must be from 0 to {2**32 - 1}; got {self.seed}")
-        taken = Path(self.vault.location).is_file() or self.vault.files.names("[!.]*")
-        if taken and devices.is_chief() and not self._resumes():
+        if is_taken(self.vault) and devices.is_chief() and not self._resumes():
             raise InputError(
                 f"{self.vault.location}: exists already; choose another {option('out')}, or add "
                 f"{option('resume', True)} for an unfinished run"
@@ -77,6 +81,22 @@ class TrainingJob:
             if trainer.bytes_from_chief(b""):
                 assist()
             return
+
+        def tell_workers(run: OpenRun, checkpoints: SealedCheckpoints) -> bool:
+            trainer.checkpoints = checkpoints
+            return bool(trainer.bytes_from_chief(b"" if run.is_trained() else b"train"))
+
+        self.carry_out_alone(work, recipe, digests, protocol, tell_workers)
+
+    def carry_out_alone(
+        self,
+        work: Callable[[OpenRun, SealedCheckpoints], None],
+        recipe: Recipe,
+        digests: Sequence[Any],
+        protocol: Mapping[str, Any],
+        needs_work: Callable[[OpenRun, SealedCheckpoints], bool] = lambda run, _: not run.is_trained(),
+    ) -> None:
+        """The chief's part of `carry_out`. It starts no TensorFlow."""
         own = {
             "kind": self.kind,
             "recipe": self.recipe_name,
@@ -90,11 +110,11 @@ class TrainingJob:
         )
         if not resumes:
             create_run(self.vault, settings, self.key_file)
-        run = SealedRun(self.vault, self.key_file)
+        run = OpenRun(self.vault, self.key_file)
         self._require_same(run.settings, settings)
-        checkpoints = trainer.checkpoints = SealedCheckpoints(self.vault, run.secret)
+        checkpoints = SealedCheckpoints(self.vault, run.secret)
         with self.vault.training_lock():
-            if not trainer.bytes_from_chief(b"" if run.is_trained() else b"train"):
+            if not needs_work(run, checkpoints):
                 log.info("%s has finished training already", self.vault.location)
             else:
                 try:

@@ -36,7 +36,8 @@ def read_image(source: Source, mode: str = "L") -> Image.Image:
     else:
         with open_encoded(cast(str | os.PathLike[str] | bytes, content)) as file:
             image = decode(file, name)
-    image = image.convert(mode)  # always a copy, so a caller's image is left alone
+    if image.mode != mode or isinstance(content, Image.Image | np.ndarray):
+        image = image.convert(mode)  # always a copy, so a caller's pixels are left alone
     image.info = {}  # or the upright image would be turned again when it is handed back in
     return image
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,6 @@ SEARCH_RATE = 0.01  # false matches per search in `identify`
 RATE_LIMIT = 0.5  # both rates stay below it
 FEWEST_PEOPLE = 10  # fewer cannot stand for strangers at large, however many photos they give
 _KEPT_RANKS = 400
-_TAIL_RANKS = 100  # so many of the highest scores give the slope of the tail
 
 
 def shortfall(people: int, scores: int, rate: float, searched: int | None = None) -> str | None:
@@ -68,6 +68,13 @@ class Calibration:
         )
         return cls(source, people, len(ordered), ranks.tolist(), ordered[ranks - 1].tolist())
 
+    def as_json(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Calibration)}
+
+    @property
+    def basis(self) -> str:
+        return f"{self.scores:,} scores of {self.people:,} {self.source}"
+
     def supports(self, rate: float) -> bool:
         return bool(self.levels) and not shortfall(self.people, self.scores, rate)
 
@@ -80,18 +87,6 @@ class Calibration:
         return self._threshold(
             self.search_rate, max(enrolled, 1), f"identify names nobody among {enrolled:,}"
         )
-
-    def for_duplicates(self, enrolled: int) -> float:
-        """`for_search`, continued along an exponential tail once the vault has outgrown the scores.
-
-        A search may refuse to answer then, but an enrolment must go on, and still be checked.
-        """
-        rate = self.search_rate / max(enrolled, 1)
-        if (rank := rate * (self.scores + 1)) >= 1:
-            return self.level(rate)
-        inner = min(_TAIL_RANKS, self.scores)
-        slope = (self.levels[0] - self.level(inner / (self.scores + 1))) / math.log(max(inner, 2))
-        return self.level(0) - max(slope, 0) * math.log(rank)
 
     def level(self, rate: float) -> float:
         """The lowest score that this share of impostors reach, as far as the scores can tell."""

@@ -28,6 +28,20 @@ class Gallery(Protocol):
         """The scores by which `verify` and `identify` decide."""
 
 
+class Sketcher(Protocol):
+    """Makes templates and probes into float32 rows of `length`, whose products rank nearly as scores do.
+
+    A probe's highest score must lie among its `shortlist` highest products.
+    """
+
+    length: int
+    shortlist: int
+
+    def of_templates(self, templates: Sequence[bytes], tokens: Sequence[bytes]) -> np.ndarray: ...
+
+    def of_probes(self, vectors: np.ndarray) -> np.ndarray: ...
+
+
 class Conditions(Protocol):
     """From probes' vectors and their owners (-1 for a stranger) to each condition's scores, headline first.
 
@@ -98,6 +112,10 @@ class Protector(ABC):
     @abstractmethod
     def compare(self, presented: bytes, stored: bytes) -> float:
         """The score that a template would get if it were presented in place of a protected probe."""
+
+    def sketcher(self) -> Sketcher | None:
+        """For a fast search. Without one, a search scores every template."""
+        return None
 
     def conditions(self, enrolled: Enrolled, bits: Sequence[int]) -> Conditions:
         """What `evaluate` reports, with `bits` as further lengths. By default it is what `verify` scores."""

@@ -7,7 +7,7 @@ alone, so it serves every network, and can judge pictures before one is trained 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -31,6 +31,15 @@ _PARDON = 1.3  # times a limit
 _CLEARLY_THIS_FLAW = 0.75  # the cosine between a picture's oddity and a flaw's, from which the flaw is named
 
 
+class Gate(Protocol):
+    """What a run checks enrolment pictures with."""
+
+    def objections(self, samples: Samples, owners: np.ndarray, vectors: np.ndarray) -> dict[int, str]:
+        """By the index of each usable sample that may not enrol, what is wrong and what to change."""
+
+    def dump(self) -> bytes: ...
+
+
 class QualityGate(NamedTuple):
     """A Gaussian over the `picture_statistics` of good pictures, and how far from it a picture may lie.
 
@@ -47,11 +56,8 @@ class QualityGate(NamedTuple):
     limits: np.ndarray
     people: np.ndarray
 
-    def objections(self, samples: Samples, owners: np.ndarray) -> dict[int, str]:
-        """By the index of each usable sample that may not enrol, what is wrong and what to change.
-
-        A sample that is just over a limit is pardoned if most of its owner's pass, for they outweigh it.
-        """
+    def objections(self, samples: Samples, owners: np.ndarray, vectors: object = None) -> dict[int, str]:
+        """A sample just over a limit is pardoned if most of its owner's pass, for they outweigh it."""
         usable = np.flatnonzero(samples.usable)
         if not len(usable):
             return {}

@@ -6,21 +6,22 @@ An index may be damaged or forged, so it only hints where a row lies. The table 
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import logging
-import os
+import math
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from revoca_core.errors import TamperedError, UnavailableError
-from revoca_core.storage import sqlite_schema
+from revoca_core.storage import change_log, sqlite_schema
 from revoca_core.storage.sqlite_connection import connect, empty_wal, leave_wal_mode
 from revoca_core.storage.sqlite_schema import LIVE
 
 log = logging.getLogger("revoca")
 
+_COLUMNS = "subject, nonce, template, seal"
+_CHANGE_LOG = "revision"  # a release that reads only format 1 watches this value too
 _LIVE_ROWS = f"FROM templates NOT INDEXED WHERE {LIVE}"
 # Enough of a row to find a copy of it by.
 _FRAGMENTS = "substr(CAST(nonce AS BLOB), 1, 16), substr(CAST(template AS BLOB), -16)"
@@ -30,8 +31,8 @@ _MOST_ROWS_TO_SEARCH_FOR = 50  # for more, rewriting the file is quicker
 class SqliteTables:
     """The tables, inside one transaction. Of several rows under one name, the last counts."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._connection, self._path = connection, path
+    def __init__(self, connection: sqlite3.Connection, path: Path, *, has_room: bool = True) -> None:
+        self._connection, self._path, self._has_room = connection, path, has_room
         self.erased: list[tuple[bytes, ...]] = []  # fragments of each row that was removed or replaced
 
     def value(self, name: str) -> bytes | None:
@@ -43,10 +44,18 @@ class SqliteTables:
         if not self._connection.execute(update, (value, name)).rowcount:
             self._query("INSERT INTO run VALUES (?, ?)", name, value)
 
-    def digest(self) -> bytes:
-        """Changes whenever somebody is enrolled, re-issued or revoked. It reads every row."""
-        ((text,),) = self._query(f"SELECT group_concat(hex(subject) || ' ' || hex(seal)) {_LIVE_ROWS}")
-        return hashlib.sha256((text or "").encode()).digest()
+    def version(self) -> bytes:
+        return change_log.version(self._log())
+
+    def changes(self, since: bytes) -> dict[int, tuple[Any, ...] | None] | None:
+        if (places := change_log.places_since(self._log(), since)) is None:
+            return None
+        query = f"SELECT {_COLUMNS} {_LIVE_ROWS} AND rowid = ?"
+        return {place: next(iter(self._query(query, place)), None) for place in places}
+
+    def rows_after(self, place: int | None, count: int) -> dict[int, tuple[Any, ...]]:
+        query = f"SELECT rowid, {_COLUMNS} {_LIVE_ROWS} AND rowid > ? ORDER BY rowid LIMIT ?"
+        return {row[0]: row[1:] for row in self._query(query, -math.inf if place is None else place, count)}
 
     def subjects(self) -> list[str]:
         """The names, in order of enrolment."""
@@ -54,7 +63,7 @@ class SqliteTables:
 
     def rows(self, subject: str | None = None) -> Iterator[tuple[Any, ...]]:
         """(subject, nonce, template, seal) of one subject, or of all."""
-        query = f"SELECT subject, nonce, template, seal {_LIVE_ROWS}"
+        query = f"SELECT {_COLUMNS} {_LIVE_ROWS}"
         if subject is None:
             return iter({row[0]: row for row in self._query(query)}.values())
         query += " AND subject = ?1"
@@ -78,15 +87,18 @@ class SqliteTables:
             " template = excluded.template, seal = excluded.seal",
             ((places.get(subject), *row) for subject, row in new.items()),
         )
+        added = self._query("SELECT rowid FROM templates ORDER BY rowid DESC LIMIT ?", len(new) - len(places))
+        self._record([*places.values(), *(place for (place,) in reversed(added))])
 
     def remove(self, subjects: Iterable[str]) -> None:
-        self._erase(set(subjects))
+        self._record(list(self._erase(set(subjects)).values()))
 
     def remove_superseded(self) -> None:
         """Leaves one row under each name."""
         found = self._query(f"SELECT subject, rowid {_LIVE_ROWS}")
         last = dict(found)
         self._zero(place for subject, place in found if place != last[subject])
+        self._record(None)
 
     def abandon_indexes(self) -> None:
         """Names are then found by reading the whole table, until a write has room to rebuild the index."""
@@ -96,6 +108,14 @@ class SqliteTables:
         """Removes everybody, and frees the places of rows that were removed before."""
         self.erased += self._query(f"SELECT {_FRAGMENTS} {_LIVE_ROWS}")
         self._query("DELETE FROM templates")
+        self._record(None)
+
+    def _log(self) -> bytes:
+        return kept if isinstance(kept := self.value(_CHANGE_LOG), bytes) else b""
+
+    def _record(self, places: list[int] | None) -> None:
+        """None stands for any place, and makes the log as short as it can be."""
+        self.set_value(_CHANGE_LOG, change_log.extended(self._log(), places if self._has_room else None))
 
     def _erase(self, subjects: Collection[str]) -> dict[str, int]:
         """Zeroes every row of these subjects, and returns where each one's last row lay."""
@@ -136,11 +156,8 @@ def transaction(
             leave_wal_mode(db)
             if sqlite_schema.needs_mending(db):
                 _mend(db, path, journal)
-        with _begin(db, path, write=write, create=create) as tables:
-            changes = db.total_changes
+        with _begin(db, path, write=write, create=create, has_room=journal) as tables:
             yield tables
-            if db.total_changes > changes:  # a release that reads only format 1 watches this value
-                tables.set_value("revision", os.urandom(16))
         if tables.erased and not _remove_copies(db, tables.erased, journal):
             log.warning("%s: too little room to clear its unused space of any copies of old templates.", path)
         if tables.erased and not empty_wal(db):
@@ -152,14 +169,14 @@ def transaction(
 
 @contextlib.contextmanager
 def _begin(
-    db: sqlite3.Connection, path: Path, *, write: bool, create: bool = False
+    db: sqlite3.Connection, path: Path, *, write: bool, create: bool = False, has_room: bool = True
 ) -> Iterator[SqliteTables]:
     with db:
         db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         if create:
             sqlite_schema.create_if_empty(db)
         sqlite_schema.require_tables(db, path)
-        yield SqliteTables(db, path)
+        yield SqliteTables(db, path, has_room=has_room)
 
 
 def _mend(db: sqlite3.Connection, path: Path, journal: bool) -> None:

@@ -36,8 +36,17 @@ class Tables(Protocol):
     def clear(self) -> None:
         """Erases every row."""
 
-    def digest(self) -> bytes:
+    def rows_after(self, place: int | None, count: int) -> dict[int, tuple[Any, ...]]:
+        """The next rows by their places, which are numbers that rise in order of enrolment."""
+
+    def version(self) -> bytes:
         """Changes whenever somebody is enrolled, re-issued or revoked."""
+
+    def changes(self, since: bytes) -> dict[int, tuple[Any, ...] | None] | None:
+        """What lies now at each place that has changed since a `version`, or None if that is not known.
+
+        It takes time in proportion to the changes. It is only a hint, for it misses other programs' edits.
+        """
 
 
 class Files(Protocol):

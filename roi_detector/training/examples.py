@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from roi_detector.boxes import Boxes
+from revoca_core.finders.boxes import Boxes
 from roi_detector.recipe import DetectorRecipe
 
 _HINT_JITTER = 0.14  # of a box's side; it spreads the hints' IoU from about 0.35 to 0.9

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from roi_detector.boxes import Boxes
+from revoca_core.finders.boxes import Boxes
 from roi_detector.detector import Detector
 from roi_detector.fingers import Finger, group_fingers
 from roi_detector.recipe import DetectorRecipe

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from revoca_core.errors import InputError
+from revoca_core.finders.boxes import Boxes
 from revoca_core.images.reading import is_image
-from roi_detector.boxes import Boxes
 
 _SLACK = 0.1  # how far over the edge a coordinate may lie; beyond that it is probably in pixels
 _STARTS_WITH_ROW = re.compile(r"\s*\d\S*[ \t]+[-\d.]")  # and so is no classes.txt or README.txt

@@ -15,9 +15,9 @@ from PIL import Image
 from revoca_core.data.datasets import images_below
 from revoca_core.data.samples import PARTS
 from revoca_core.errors import InputError
+from revoca_core.finders.boxes import Boxes
 from revoca_core.images.reading import is_image
 from revoca_core.paths import Place, path_of
-from roi_detector.boxes import Boxes
 from roi_detector.yolo.labels import LabelReader, read_text
 
 _TRAINING_KEYS = ("train", "training")

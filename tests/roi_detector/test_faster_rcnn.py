@@ -10,8 +10,8 @@ import revoca
 from revoca.synthetic.hands import draw_hand
 from revoca_core.data.samples import PARTS
 from revoca_core.errors import RevocaError
+from revoca_core.finders.boxes import Boxes
 from revoca_core.nn.serialisation import dump_model, load_model
-from roi_detector.boxes import Boxes
 from roi_detector.drawing import draw_boxes
 from roi_detector.fingers import group_fingers
 from roi_detector.network.backbone import FusedNormalization

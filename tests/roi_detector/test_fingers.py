@@ -6,7 +6,7 @@ from PIL import Image
 from revoca.synthetic.hands import draw_hand
 from revoca_core.data.samples import PARTS
 from revoca_core.errors import RevocaError
-from roi_detector.boxes import Boxes
+from revoca_core.finders.boxes import Boxes
 from roi_detector.fingers import Finger, cut_parts, group_fingers, place_fingers
 
 PIXELS, HAND = draw_hand(0, 0)

@@ -7,7 +7,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from revoca_core.errors import RevocaError
-from roi_detector.boxes import Boxes
+from revoca_core.finders.boxes import Boxes
 from roi_detector.detector import Detector
 from roi_detector.precision import evaluate_detector, score_class
 from roi_detector.yolo.sets import Photo, YoloSet

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from revoca_core.errors import RevocaError
-from roi_detector.boxes import Boxes
+from revoca_core.finders.boxes import Boxes
 from roi_detector.yolo.sets import read_yolo, write_yolo
 
 PLAIN = "train: images/train\nnames: [major, nail]\n"

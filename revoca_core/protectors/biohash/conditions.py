@@ -9,12 +9,13 @@ import numpy as np
 from revoca_core.protectors.biohash.fusion import combine
 from revoca_core.protectors.biohash.hashing import BioHasher, BioHashGallery
 from revoca_core.protectors.biohash.projections import distance
+from revoca_core.protectors.biohash.sketches import unit_length
 from revoca_core.protectors.protector import STOLEN_TOKEN, Enrolled
 
 MEANINGS = {
     "stolen_token": STOLEN_TOKEN,
     "own_token": "A probe is hashed with its true owner's token, as in the paper. This measures the token.",
-    "token_only": "The control for own_token: the right token with someone else's finger counts as genuine.",
+    "token_only": "The control for own_token: the right token with someone else's picture counts as genuine.",
     "unprotected": "The cosine between features, without BioHash.",
 }
 
@@ -41,7 +42,7 @@ class TokenConditions:
             **{f"@{other.bits}": gallery(other) for other in other_lengths},
         }
         self._parts = each_part and gallery(each_part)
-        self._means = _unit_length(np.stack([hasher.mean(vectors) for vectors in enrolled.vectors]))
+        self._means = unit_length(np.stack([hasher.mean(vectors) for vectors in enrolled.vectors]))
 
     def __call__(self, vectors: np.ndarray, owners: np.ndarray) -> dict[str, np.ndarray]:
         features = self._hasher.fuse(vectors)
@@ -53,7 +54,7 @@ class TokenConditions:
                 scores[f"own_token{suffix}"] = _carrying(gallery, features, owners)
                 scores[f"token_only{suffix}"] = _token_only(gallery, features, owners)
             if not suffix:
-                cosines = _unit_length(features).transpose(1, 0, 2) @ self._means.transpose(1, 2, 0)
+                cosines = unit_length(features).transpose(1, 0, 2) @ self._means.transpose(1, 2, 0)
                 scores["unprotected"] = combine((1 + cosines) / 2, axis=0) * 2 - 1
                 scores.update(self._by_part(vectors, units))
         return scores
@@ -90,7 +91,3 @@ def _token_only(gallery: BioHashGallery, features: np.ndarray, owners: np.ndarra
     scores, rows = _carrying(gallery, features, victims), np.arange(len(owners))
     scores[rows, owners], scores[rows, victims] = scores[rows, victims], scores[rows, owners]
     return scores
-
-
-def _unit_length(features: np.ndarray) -> np.ndarray:
-    return features / np.maximum(np.linalg.norm(features, axis=-1, keepdims=True), 1e-12)

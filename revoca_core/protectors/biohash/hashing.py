@@ -12,7 +12,7 @@ import numpy as np
 from revoca_core.crypto.streams import stream
 from revoca_core.data.samples import Layout
 from revoca_core.protectors.biohash.fusion import combine, sum_rule
-from revoca_core.protectors.biohash.projections import Own, Projections, Shuffled, distance, zero_crossing
+from revoca_core.protectors.biohash.projections import Projections, distance, zero_crossing
 from revoca_core.protectors.protector import Ask
 
 _HASHES_AT_ONCE = 1024  # their projections then stay in the processor's cache
@@ -21,12 +21,10 @@ _HASHES_AT_ONCE = 1024  # their projections then stay in the processor's cache
 class BioHasher:
     """Hashes each unit's features, of `length` values, to `bits` bits."""
 
-    def __init__(self, layout: Layout, length: int, bits: int, projection: str, run_token: bytes) -> None:
+    def __init__(self, layout: Layout, length: int, bits: int, projections: Projections) -> None:
         self.layout, self.length, self.bits = layout, length, bits
         self.summed, self.units = layout.summed, layout.units
-        self.projections: Projections = (
-            Own(length, bits) if projection == "own" else Shuffled(length, bits, run_token)
-        )
+        self.projections = projections
 
     def fuse(self, vectors: np.ndarray) -> np.ndarray:
         """From (samples, regions, length) to (samples, units, length)."""
@@ -99,6 +97,15 @@ class BioHashGallery:
                 bits = ask(regions[unit], {"projection": keys[None]})["bits"][0].astype(np.uint8)
                 result[0, unit, subjects] = 1 - distance(bits, self.bits[subjects, unit])
         return combine(self.masked(result, found[None]), axis=1)
+
+    def carried_back(self) -> np.ndarray:
+        """(subjects, units, length): each template's signs, sent back through its projection, or zeros."""
+        features = np.empty((*self.enrolled.shape, self.hasher.length), np.float32)
+        for unit in range(self.hasher.units):
+            for subjects, keys in self._blocks(unit):
+                signs = np.unpackbits(self.bits[subjects, unit], axis=-1) - np.float32(0.5)
+                features[subjects, unit] = self.hasher.projections.carry_back(signs, keys)
+        return features * self.enrolled[..., None]
 
     def masked(self, similarities: np.ndarray, found: np.ndarray) -> np.ndarray:
         """NaN for each unit that is not enrolled, or not `found`, (probes, units), in the probe."""

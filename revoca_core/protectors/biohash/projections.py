@@ -12,7 +12,7 @@ import numpy as np
 from revoca_core.crypto.streams import stream, uniform
 
 _CACHED_BYTES = 400_000_000
-_ROWS = 8  # of a shuffled projection. More would be faster, but lose the lengths of ever shorter rows.
+ROWS = 8  # of a shuffled projection. More would be faster, but lose the lengths of ever shorter rows.
 
 
 def gram_schmidt(vectors: np.ndarray) -> np.ndarray:
@@ -52,11 +52,11 @@ class Projections(Protocol):
 
     def keys(self, tokens: Sequence[bytes]) -> np.ndarray: ...
 
-    def matrix(self, key: np.ndarray) -> np.ndarray:
-        """(length, bits)."""
-
     def project(self, features: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Step 3, from (probes, length) to (probes, keys, bits)."""
+
+    def carry_back(self, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """The transpose of each key's projection, from (keys, bits) to (keys, length)."""
 
 
 class Own:
@@ -72,11 +72,11 @@ class Own:
     def keys(self, tokens: Sequence[bytes]) -> np.ndarray:
         return np.stack([self._projection(token) for token in tokens])
 
-    def matrix(self, key: np.ndarray) -> np.ndarray:
-        return key
-
     def project(self, features: np.ndarray, keys: np.ndarray) -> np.ndarray:
         return (features @ keys).transpose(1, 0, 2)
+
+    def carry_back(self, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return (keys @ values[..., None])[..., 0]
 
 
 class Shuffled:
@@ -85,15 +85,15 @@ class Shuffled:
     Each subject's projection is still orthonormal, and the same matrix products serve them all. A key lists
     which of the features, followed by their negatives, stands at each place.
 
-    The run's projection is a Kronecker product, which takes an eighth of the work of a dense one: the
+    The run's projection is a Kronecker product, which divides the work of a dense one by `rows`: the
     features are laid out in rows, the rows are mixed, and each row is projected on its own.
     """
 
     block = 1024
     small_keys = True
 
-    def __init__(self, length: int, bits: int, run_token: bytes) -> None:
-        self.length, rows = length, math.gcd(_ROWS, length)
+    def __init__(self, length: int, bits: int, run_token: bytes, rows: int = ROWS) -> None:
+        self.length, rows = length, math.gcd(rows, length, bits)
         self._mix = projection(stream(run_token, "rows", 32), rows, rows)
         self._each_row = projection(run_token, length // rows, bits // rows)
 
@@ -110,10 +110,14 @@ class Shuffled:
         order = np.sort(words >> 16 << 16 | np.arange(length, dtype=np.uint64), axis=1) & 0xFFFF
         return (order + (words & 1) * length).astype(np.min_scalar_type(2 * length))
 
-    def matrix(self, key: np.ndarray) -> np.ndarray:
-        return self.project(np.eye(len(key), dtype=np.float32), key[None])[:, 0]
-
     def project(self, features: np.ndarray, keys: np.ndarray) -> np.ndarray:
         shuffled = np.concatenate([features, -features], axis=1).take(keys, axis=1)
         rows = self._mix @ shuffled.reshape(-1, len(self._mix), len(self._each_row))
         return (rows.reshape(-1, len(self._each_row)) @ self._each_row).reshape(len(features), len(keys), -1)
+
+    def carry_back(self, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        rows = values.reshape(-1, self._each_row.shape[1]) @ self._each_row.T
+        shuffled = self._mix.T @ rows.reshape(len(keys), len(self._mix), -1)
+        signed = np.zeros((len(keys), 2 * self.length), np.float32)
+        np.put_along_axis(signed, keys, shuffled.reshape(keys.shape), axis=1)
+        return signed[:, : self.length] - signed[:, self.length :]

@@ -10,6 +10,8 @@ import numpy as np
 
 from revoca_core.errors import InputError
 from revoca_core.protectors.biohash.hashing import BioHasher, BioHashGallery
+from revoca_core.protectors.biohash.projections import ROWS, Own, Shuffled
+from revoca_core.protectors.biohash.sketches import BioHashSketcher
 from revoca_core.protectors.protector import Ask, Conditions, Encode, Enrolled, Leak, Protector, ServingGraph
 
 _BIT_LENGTHS = range(8, 8192 + 1, 8)
@@ -21,10 +23,17 @@ class BioHash(Protector):
 
     bits: int
     projection: str = "shuffled"
+    rows: int = ROWS  # of a shuffled projection
 
     @cached_property
     def hasher(self) -> BioHasher:
-        return BioHasher(self.layout, self.length, self.bits, self.projection, self.run_token)
+        own = self.projection == "own"
+        projections = (
+            Own(self.length, self.bits)
+            if own
+            else Shuffled(self.length, self.bits, self.run_token, self.rows)
+        )
+        return BioHasher(self.layout, self.length, self.bits, projections)
 
     def enrol(self, vectors: np.ndarray, token: bytes) -> bytes:
         return self.hasher.enrol(vectors, token)
@@ -34,6 +43,9 @@ class BioHash(Protector):
 
     def compare(self, presented: bytes, stored: bytes) -> float:
         return self.hasher.compare(presented, stored)
+
+    def sketcher(self) -> BioHashSketcher:
+        return BioHashSketcher(self.hasher)
 
     def conditions(self, enrolled: Enrolled, bits: Sequence[int]) -> Conditions:
         from revoca_core.protectors.biohash.conditions import TokenConditions

@@ -21,8 +21,6 @@ from revoca.admission.score_levels import ScoreLevels
 from revoca.api.run import opened
 from revoca.cli import main
 from revoca.evaluation.trial import trial
-from revoca.runs import roster
-from revoca.runs.contents import RunContents
 from revoca.synthetic.faces import draw_face
 from revoca.synthetic.hands import draw_hand
 from revoca.synthetic.knuckles import draw_knuckle
@@ -118,10 +116,10 @@ def test_a_duplicate_is_refused_with_the_name_that_it_matches(fdfnet, knuckles, 
     assert command("enroll", fdfnet.path, "alias", *photos)[0] == 0
 
 
-def test_duplicates_are_refused_in_a_vault_that_has_outgrown_its_search(fdfnet):
-    fdfnet.calibrate(search_rate=1e-4)
-    with pytest.raises(revoca.RevocaError, match="identify names nobody"):
-        fdfnet.identify(knuckle(0, 1))
+def test_a_vault_that_has_outgrown_its_calibration_still_searches_and_refuses_duplicates(fdfnet):
+    before, calibration = fdfnet.identify(knuckle(0, 1)), fdfnet.calibrate(search_rate=1e-4)
+    after = fdfnet.identify(knuckle(0, 1))
+    assert after.subject == "knuckle-0" and after.threshold > calibration.levels[0] >= before.threshold - 1e-6
     fdfnet.enroll("new", knuckle(100, 1))
     assert reason(fdfnet, "alias", knuckle(100, 1)) == "duplicate"
 
@@ -146,26 +144,6 @@ except revoca.RefusedError as error:
         print(file=worker.stdin, flush=True)
     assert sorted(worker.communicate()[0] for worker in workers) == ["", *["duplicate\n"] * 3]
     assert len(fdfnet.subjects()) == 31
-
-
-def test_an_enrolment_unseals_only_the_rows_that_have_changed(fdfnet, monkeypatch):
-    monkeypatch.setattr(roster, "_BLOCK", 10)
-    probes, unsealed, checked = (
-        [draw_knuckle(subject, 1) for subject in (0, 17, 29, 100)],
-        [],
-        RunContents.checked,
-    )
-    fdfnet.enroll("new", probes[-1])
-    monkeypatch.setattr(RunContents, "checked", lambda *row: unsealed.append(row[1]) or checked(*row))
-    assert [d.subject for d in fdfnet.identify_each(probes)] == [
-        "knuckle-0",
-        "knuckle-17",
-        "knuckle-29",
-        "new",
-    ]
-    assert unsealed == ["new"]
-    fdfnet.revoke("knuckle-17")
-    assert [d.subject for d in fdfnet.identify_each(probes)] == ["knuckle-0", None, "knuckle-29", "new"]
 
 
 @pytest.fixture
@@ -321,7 +299,7 @@ def test_a_picture_that_fails_the_texture_test_is_told_from_an_impostor(name, pi
 
 
 def test_a_photo_of_two_hands_is_taken_again(pinned, monkeypatch):
-    from roi_detector.boxes import Boxes
+    from revoca_core.finders.boxes import Boxes
     from roi_detector.detector import Detector
 
     photo, boxes = draw_hand(0, 1)

@@ -109,3 +109,24 @@ def test_an_enrolment_that_could_not_be_calibrated_is_refused_before_training(
         dse.calibrate(strangers=other_faces)
     dse.enroll("new", photos(image.parent))
     assert dse.subjects() == ["new"]
+
+
+def test_a_run_is_told_where_its_images_have_moved(team, tmp_path, command, refused):
+    run = team(3, strangers=write_subjects(tmp_path / "others", "face", range(100, 130), 12))
+    run.enroll(
+        "late",
+        photos(write_subjects(tmp_path / "late", "face", [200], 10) / "face-200"),
+        allow_duplicate=True,
+    )
+    (moved := tmp_path / "a much longer name").mkdir()
+    for name in ("data", "others", "late"):
+        (tmp_path / name).rename(moved / f"old {name}")
+    newcomer = photos(write_subjects(tmp_path / "new", "face", [201], 10) / "face-201")
+    assert "`revoca relocate RUN DIR`" in refused("enroll", run.path, "new", *newcomer, "--allow-duplicate")
+    assert "holds none of the images" in refused("relocate", run.path, tmp_path / "new")
+    status, output, errors = command("relocate", run.path, moved / "old data")
+    assert (status, output) == (0, "Found 30 images\n") and "(late)" in errors
+    assert run.relocate(moved) == 400 and run.audit().figures["revoked_matches"] == 0
+    run.enroll("new", newcomer, allow_duplicate=True)
+    assert run.subjects() == ["face-0", "face-1", "face-2", "late", "new"]
+    assert run.verify("face-1", moved / "old data/face-1/1.png")

@@ -49,10 +49,3 @@ def test_too_few_people_are_refused_however_many_scores():
 def test_a_shortfall_offers_no_rate_that_calibrate_refuses():
     assert "search_rate=0.1)`" in shortfall(20, 1000, 0.01, searched=100)
     assert "no useful rate" in shortfall(20, 1000, 0.01, searched=600)
-
-
-def test_duplicates_are_judged_at_the_search_threshold_and_along_its_tail_beyond_the_data():
-    exponential = -np.log(SCORES[:-1])  # its k-th highest is exceeded with probability k / 10,000
-    calibration = Calibration.of(exponential, 20, "strangers")
-    assert calibration.for_duplicates(50) == calibration.for_search(50)
-    assert calibration.for_duplicates(100_000) == pytest.approx(-np.log(0.01 / 100_000), abs=0.01)

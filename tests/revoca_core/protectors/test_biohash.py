@@ -40,11 +40,17 @@ def test_the_projection_is_gram_schmidt_in_independent_blocks():
     assert np.allclose(projection(b"token", 10, 24).T, expected, atol=1e-6)
 
 
+def matrix_of(projections, key):
+    return projections.project(np.eye(len(key), dtype=np.float32), key[None])[:, 0]
+
+
 @pytest.mark.parametrize("length", [256, 300, 301])
 def test_a_shuffled_projection_is_orthonormal_and_the_subjects_own(length):
     shuffled = Shuffled(length, 64, b"run")
-    assert np.allclose(shuffled.matrix(np.arange(length)), shuffled.shared, atol=1e-6)
-    first, second = (shuffled.matrix(key) for key in shuffled.keys([b"a", b"b"]))
+    keys, values = shuffled.keys([b"a", b"b"]), features(2, 64)
+    assert np.allclose(matrix_of(shuffled, np.arange(length)), shuffled.shared, atol=1e-6)
+    first, second = (matrix_of(shuffled, key) for key in keys)
+    assert np.allclose(shuffled.carry_back(values, keys), [first @ values[0], second @ values[1]], atol=1e-5)
     assert np.allclose(first.T @ first, np.eye(64), atol=1e-5)
     assert np.abs(first.T @ second).max() < 0.3
 
@@ -72,7 +78,7 @@ def test_a_gallery_scores_as_one_subject_at_a_time_would(recipe):
     of.hasher.projections.block = 4
     gallery = of.gallery([of.enrol(*pair) for pair in zip(samples, TOKENS, strict=True)], TOKENS)
     for column, (own, token) in enumerate(zip(samples, TOKENS, strict=True)):
-        matrix = of.hasher.projections.matrix(of.hasher.keys([token], 0)[0])
+        matrix = matrix_of(of.hasher.projections, of.hasher.keys([token], 0)[0])
         t, q = 1.0 * (own.mean(axis=0) @ matrix > 0), 1.0 * (probes[:, 0] @ matrix > 0)
         expected = 1 - np.linalg.norm(q - t, axis=1) / (np.linalg.norm(q, axis=1) + np.linalg.norm(t))
         assert gallery.score(probes)[:, column] == pytest.approx(expected, abs=1e-6)

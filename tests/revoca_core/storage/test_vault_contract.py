@@ -67,8 +67,8 @@ changes = st.one_of(
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(changes, max_size=15))
-def test_rows_behave_as_a_dictionary_and_the_digest_follows_them(begin, history):
-    vault, expected, states = begin(), {}, {}
+def test_rows_behave_as_a_dictionary_and_a_reader_can_follow_their_changes(begin, history):
+    vault, expected, version, followed = begin(), {}, None, {}
     for change, name, fill in [("clear", "", None), *history]:
         if change == "revoke" and name in expected:
             assert vault.revoke([name]) == [expected.pop(name)[0]]
@@ -82,7 +82,22 @@ def test_rows_behave_as_a_dictionary_and_the_digest_follows_them(begin, history)
         with vault.transaction() as tables:
             assert (tables.subjects(), list(tables.rows())) == (list(expected), list(expected.values()))
             assert [next(tables.rows(one), None) for one in NAMES] == [expected.get(one) for one in NAMES]
-            assert states.setdefault(tables.digest(), dict(expected)) == expected
+            changed = tables.changes(version) if version else None
+            assert changed is not None or change == "clear"
+            followed = tables.rows_after(None, 99) if changed is None else followed | changed
+            assert [followed[place] for place in sorted(followed) if followed[place]] == [*expected.values()]
+            version = tables.version()
+            assert tables.changes(version) == {}
+
+
+def test_rows_are_read_a_few_at_a_time(vault):
+    with vault.transaction(write=True) as tables:
+        tables.put([row("cy"), row("di"), row("ed")])
+    vault.revoke(["bo"])
+    with vault.transaction() as tables:
+        first = tables.rows_after(None, 2)
+        rest = tables.rows_after(max(first), 3)
+    assert ([*first.values()], [*rest.values()]) == ([row("ada"), row("cy")], [row("di"), row("ed")])
 
 
 def test_a_transaction_takes_effect_whole_or_not_at_all(vault):
