@@ -14,6 +14,7 @@ from revoca.cli.arguments import parser
 from revoca.pipeline.schemes import scheme_named
 from revoca.synthetic.sets import write_labelled_hands, write_subjects
 from roi_detector.recipe import RECIPES
+from tests.portraits import view, write_people
 from tests.rates import accepted_shares
 
 ROOT = Path(__file__).parents[1]
@@ -83,8 +84,12 @@ def test_the_paths_that_the_docs_name_exist():
 
 
 @pytest.mark.slow
-def test_the_manual_works(other_faces, other_knuckles, small, tmp_path, monkeypatch, command):
+def test_the_manual_works(other_faces, other_knuckles, face_models, small, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("REVOCA_MODELS", str(face_models))
+    write_people(Path("people"))
+    for number, name in enumerate(("a1.jpg", "a2.jpg", "a3.jpg", "webcam.jpg")):
+        view("grace", number).save(name)
     write_subjects("faces", "face", range(20), 22)
     write_subjects("knuckles", "knuckle", range(40), 16)
     hands = write_subjects("hands", "hand", range(6), 5)
@@ -100,7 +105,7 @@ def test_the_manual_works(other_faces, other_knuckles, small, tmp_path, monkeypa
         recipes = RECIPES if name == "roi" else scheme_named(name).training.recipes()
         monkeypatch.setitem(recipes, "fast", recipes["fast"].updated(fields))
 
-    for page in ("docs/usage.md", "README.md", "docs/serving.md", "docs/security.md"):
+    for page in ("docs/usage.md", "README.md", "docs/faces.md", "docs/serving.md", "docs/security.md"):
         for language, block in blocks(ROOT / page):
             if language == "python":
                 exec(block, {"__name__": "__main__"})
