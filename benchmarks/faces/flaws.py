@@ -65,7 +65,7 @@ BY_ADVICE: dict[str, dict[str, Flaw]] = {
         "Forehead covered": _painted(_Y < 104, (40, 40, 60)),
         "Cropped to the face": lambda photo: photo[90:180, 88:162],
     },
-    "negative": {"Negative": negative},
+    "unlike a face": {"Negative": negative},
 }
 SHOWN = {name: flaw for group in BY_ADVICE.values() for name, flaw in group.items()}
 # These had no part in the statistics.

@@ -10,13 +10,14 @@ from typing import Any
 from revoca.api.run import Run, load
 from revoca.enrolment.methods import method_of
 from revoca.pipeline.schemes import DETECTOR, scheme_named
-from revoca.runs.keyless_run import vault_at
+from revoca.runs.keyless_run import HEADER, KeylessRun, vault_at
 from revoca.runs.sealed_run import KeyFile
 from revoca.training.start_or_resume import TrainingJob, is_taken
 from revoca_core.errors import InputError
 from revoca_core.nn import devices
 from revoca_core.paths import Place
 from revoca_core.recipe import Recipe
+from revoca_core.storage.vault import Vault
 from revoca_core.wording import option
 
 
@@ -104,13 +105,21 @@ def init(
         InputError: The folder is taken, or a model file is missing or is another one.
         UnavailableError: The models cannot be downloaded.
     """
-    if is_taken(vault := vault_at(run)):
+    if is_taken(vault := vault_at(run)) and not _is_unfinished_face_run(vault):
         raise InputError(f"{vault.location}: exists already; name a new folder")
-    job = TrainingJob(vault, "face", "fast", seed=0, repeatable=False, resume=False, key_file=key_file)
+    job = TrainingJob(vault, "face", "fast", seed=0, repeatable=False, resume=True, key_file=key_file)
     _face_run(
         job, "fast", fields, models, None, {"shots": None, "split": scheme_named("face").split}, strangers
     )
     return load(run, key_file=key_file)
+
+
+def _is_unfinished_face_run(vault: Vault) -> bool:
+    return (
+        bool(vault.files.names(HEADER))
+        and (run := KeylessRun(vault)).kind == "face"
+        and not run.is_finished()
+    )
 
 
 def _face_run(job: TrainingJob, recipe: str | Recipe, fields: Mapping[str, Any], *rest: Any) -> None:

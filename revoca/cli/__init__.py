@@ -17,6 +17,7 @@ from revoca_core.process import quiet, standard_error
 from revoca_core.wording import worded_by
 
 ERROR = 2
+_AFTER_AN_INTERRUPTION = {"train": "add --resume to go on", "init": "run it again"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except RevocaError as error:
         message = str(error)
     except KeyboardInterrupt:
-        message = "interrupted; " + ("add --resume to go on" if command == "train" else "the run is whole")
+        message = "interrupted; " + _AFTER_AN_INTERRUPTION.get(command, "the run is whole")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         message = f"{where}{error.strerror or error}; check the path, its rights and the free space"

@@ -12,7 +12,7 @@ import numpy as np
 
 from revoca.admission.checks import grouped_advice, refuse_mixed
 from revoca.admission.guard import Guard
-from revoca.admission.newcomers import refuse_duplicate, with_newcomer
+from revoca.admission.newcomers import DUPLICATE, refuse_duplicate, with_newcomer
 from revoca.pipeline.pipeline import Pipeline
 from revoca.runs.contents import Row
 from revoca.runs.open_run import OpenRun
@@ -23,6 +23,7 @@ from revoca_core.data.samples import WHOLE
 from revoca_core.data.splits import owners_of
 from revoca_core.errors import RefusedError
 from revoca_core.metrics.site_thresholds import SiteScores, SiteThresholds
+from revoca_core.wording import call
 
 log = logging.getLogger("revoca")
 
@@ -52,7 +53,10 @@ class FolderEnrolment:
             try:
                 row = self._admitted(search, good, vectors)
             except RefusedError as refusal:
-                log.warning("Not enrolled, %r: %s", good[0].subject, refusal)
+                remedy = f"; {call('enroll')} takes those options, a subject at a time" * (
+                    refusal.reason == DUPLICATE
+                )
+                log.warning("Not enrolled, %r: %s%s", good[0].subject, refusal, remedy)
                 self.refused += [sample.key for sample in good]
             else:
                 roster.put({len(self.rows): row})
@@ -60,7 +64,7 @@ class FolderEnrolment:
 
     def _admitted(self, search: Search, good: list[Sample], vectors: np.ndarray) -> Row:
         subject, levels = good[0].subject, self.guard.levels
-        if levels and not self.run.settings["repeatable"]:
+        if levels:
             in_force = self.thresholds and self.thresholds.at_site(self.site)
             pictures = [sample.files[WHOLE] for sample in good]
             refuse_mixed(self.pipeline, vectors, pictures, partial(levels.for_agreement, in_force))

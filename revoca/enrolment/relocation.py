@@ -16,13 +16,19 @@ from revoca.runs.records import calibration_photos, split_in, store_split
 from revoca_core.data.datasets import Sample, images_below
 from revoca_core.data.samples import WHOLE
 from revoca_core.data.splits import Split
-from revoca_core.errors import InputError, some_of
+from revoca_core.errors import InputError, UnsupportedError, some_of
 from revoca_core.paths import Place, path_of
+from revoca_core.wording import option
 
 
 def relocate(run: OpenRun, folders: Sequence[Place]) -> int:
     """Returns how many of the images that the run remembers were found below these folders."""
-    run.require_templates()
+    with run.reading() as contents:
+        if run.pipeline(contents).finder.takes != (WHOLE,):
+            raise UnsupportedError(
+                f"{run.vault.location}: its samples are folders of parts, which only measurements read; "
+                f"give those the new place as {option('data')}"
+            )
     found = _images_by_digest(folders)
     with run.vault.training_lock(), run.writing() as contents:
         rows, split = contents.rows(), split_in(contents)

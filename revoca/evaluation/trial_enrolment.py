@@ -17,7 +17,7 @@ from revoca_core.data.splits import Split, owners_of
 from revoca_core.errors import InputError, UnsupportedError
 from revoca_core.paths import Place
 from revoca_core.protectors.protector import NO_VECTORS
-from revoca_core.wording import option
+from revoca_core.wording import call, option
 
 log = logging.getLogger("revoca")
 
@@ -107,7 +107,7 @@ def _compared_with_training(
         )
     if data is None:
         split = trained.remaining(members).checked(
-            f"give {option('data')} with the place that it has moved to"
+            f"give {option('data')} or {call('relocate', folders='DIR')} the place that it has moved to"
         )
     else:
         split = split_for(run.scheme, data, run.settings, run.settings["seed"])

@@ -32,6 +32,8 @@ PROTECTORS = {
 
 def protector_named(name: str) -> type[Protector]:
     """One of `PROTECTORS`, or a user's own as MODULE:NAME."""
+    if name not in PROTECTORS and ":" not in name:
+        raise InputError(f"no protector is called {quoted(name)}; choose biohash, or your own as MODULE:NAME")
     found = import_named(PROTECTORS.get(name, name), "the protector")
     if not (isinstance(found, type) and issubclass(found, Protector)):
         raise InputError(

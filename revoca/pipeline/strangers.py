@@ -67,10 +67,14 @@ class Strangers:
         kept = np.concatenate([familiar(chunk) for chunk in self.samples.chunks()])
         if 2 * kept.sum() < len(kept):
             raise InputError(
-                f"{self.folder}: {np.sum(~kept)} of {len(kept)} photos are unlike those that the run was "
-                "trained on; give strangers who were photographed and cropped as the subjects were"
+                f"{self.folder}: {np.sum(~kept)} of {len(kept)} photos show too little, or are unlike those "
+                "that the run was trained on; give strangers who were photographed as the subjects were"
             )
         if not kept.all():
-            log.warning("%s: leaving out %d photos unlike the training images", self.folder, np.sum(~kept))
+            log.warning(
+                "%s: leaving out %d photos that verify would ask to be taken again",
+                self.folder,
+                np.sum(~kept),
+            )
         owners = np.unique(self.owners[kept], return_inverse=True)[1]
         return dataclasses.replace(self, samples=self.samples[kept], owners=owners)

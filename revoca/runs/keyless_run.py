@@ -33,7 +33,7 @@ class KeylessRun:
         written = vault.files.read(HEADER)
         if written is None:
             raise InputError(
-                f"{vault.location}: not a run, for it has no {HEADER}; name a folder that training wrote"
+                f"{vault.location}: not a run, for it has no {HEADER}; name one that init or training wrote"
             )
         try:
             self.header: dict[str, Any] = json.loads(written)
@@ -53,15 +53,20 @@ class KeylessRun:
         with self._explaining_missing_tables(), self.vault.transaction(write=write, create=create) as tables:
             yield tables
 
+    def is_finished(self) -> bool:
+        """Going by its files, whatever has become of its tables."""
+        return self._has_model() and not self.vault.files.names("checkpoints/*")
+
     def require_unfinished(self) -> None:
         """Refuses a finished run that has lost its state: training again would bring revoked people back."""
-        if self._has_model() and not self.vault.files.names("checkpoints/*"):
+        if self.is_finished():
             raise self._lost_tables()
 
     def unfinished_error(self) -> RevocaError:
         self.require_unfinished()
         return UnsupportedError(
             f"{self.vault.location}: holds no trained model; train it again with {option('resume', True)}"
+            + ", or repeat the init that began it" * (self.kind == "face")
         )
 
     def require_templates(self) -> None:

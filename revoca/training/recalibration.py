@@ -44,7 +44,8 @@ def recalibrate(
             found, strangers = (
                 (old, None) if old and old.levels and not folder else _measure(run, method, folder, far)
             )
-            require_support(found.people, found.scores, far, "no threshold was changed")
+            again = {"strangers": "DIR"} if folder else {}
+            require_support(found.people, found.scores, far, "no threshold was changed", **again)
         except RevocaError as error:
             # Any good pictures give a gate, the subjects' own too. Thresholds ask for more.
             if not (guard and guard.from_stand_ins):

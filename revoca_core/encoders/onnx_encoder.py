@@ -14,6 +14,7 @@ from revoca_core.storage.arrays import bytes_array
 from revoca_core.storage.parts import StoredPart
 
 _USUAL_SIDE = 112  # for a network that takes any size
+_LENGTHS = range(16, 8192 + 1)
 
 
 class InputScaling(NamedTuple):
@@ -39,7 +40,8 @@ class OnnxEncoder:
             scaling,
         )
         self._idle: list[cv2.dnn.Net] = []
-        self.length = self._vector(np.zeros(shape, np.uint8)).size
+        self._trial = self._vector(np.arange(np.prod(shape)).astype(np.uint8).reshape(shape))
+        self.length = self._trial.size
 
     @classmethod
     def from_file(cls, file: Place, scaling: InputScaling) -> OnnxEncoder:
@@ -53,12 +55,17 @@ class OnnxEncoder:
             weights = {tensor.name for tensor in model.graph.initializer}
             (source,) = (value for value in model.graph.input if value.name not in weights)
             _, *sizes = (size.dim_value or _USUAL_SIDE for size in source.type.tensor_type.shape.dim)
-            height, width = sizes[1:] if sizes[0] == 3 else sizes[:2]
-            return cls(bytes_array(model.SerializeToString()), (height, width, 3), sizes[0] == 3, scaling)
+            height, width, channels = (*sizes[1:], 3) if sizes[0] == 3 else sizes
+            network = bytes_array(model.SerializeToString())
+            encoder = cls(network, (height, width, channels), sizes[0] == 3, scaling)
+            if channels != 3 or encoder.length not in _LENGTHS or not np.isfinite(encoder._trial).all():
+                raise ValueError
         except (DecodeError, onnx.checker.ValidationError, ValueError, IndexError, cv2.error) as error:
             raise InputError(
-                f"{path}: not an ONNX network that OpenCV can run on one colour image; name another"
+                f"{path}: not an ONNX network that OpenCV can run, from one colour image to "
+                f"{_LENGTHS[0]} to {_LENGTHS[-1]:,} finite values; name another"
             ) from error
+        return encoder
 
     def stored(self) -> StoredPart:
         settings = {"shape": self.shape, "channels_first": self._channels_first, **self._scaling._asdict()}

@@ -12,6 +12,7 @@ from PIL import Image
 
 from revoca_core.data.samples import WHOLE, Layout
 from revoca_core.errors import RefusedError
+from revoca_core.faces.alignment import LANDMARKS, aligned, exact_landmarks
 from revoca_core.faces.detector import FaceDetector, Faces
 from revoca_core.finders.finder import NOTHING_FOUND, SEVERAL_FOUND
 from revoca_core.images.reading import read_image
@@ -20,17 +21,15 @@ from revoca_core.paths import Place
 from revoca_core.storage.arrays import bytes_array
 from revoca_core.storage.parts import StoredPart
 
-# Where SFace, like other networks of the ArcFace kind, expects the landmarks in 112 by 112 pixels.
-_X, _Y = (38.2946, 73.5318, 56.0252, 41.5493, 70.7299), (51.6963, 51.5014, 71.7366, 92.3655, 92.2041)
-_LANDMARKS = (np.array(_X) + 1j * np.array(_Y)) / 112 - (0.5 + 0.5j)  # from the centre, in sides
 _CHIN = 0.35j  # stays in its place under a zoom
 
 _CENTRALITY = 2  # a face in the middle counts as 1.65 times as large as one at the middle of an edge
 _CLEARLY_MAIN = 1.3  # times the next face's prominence
 _CLOSE_UP = 128  # the side of the picture in which the landmarks are found again
+_LEVEL_WITHIN, _SETTLED_WITHIN = 8, 3  # degrees
+_MOST_CLOSE_UPS = 5
 _CLOSE_UP_ZOOM = 0.75
 _LEAST_CONFIDENCE = 0.8  # of the surest face
-_EXACT_FROM = 10  # landmarks that spread over so many of the detector's pixels need no close-up
 
 
 @dataclass(frozen=True)
@@ -58,12 +57,10 @@ class FaceFinder:
             raise RefusedError(
                 "shows no face; look at the camera, from near by and in good light", NOTHING_FOUND
             )
-        landmarks = faces.landmarks[self._chosen(faces, image)]
-        if landmarks.std() < _EXACT_FROM * faces.pixel:
-            landmarks = self._found_again(image, landmarks)
+        landmarks = exact_landmarks(self.detector, image, faces, self._chosen(faces, image))
         height, width, *colour = self.shape
-        targets = complex(width, height) / 2 + (_CHIN + (_LANDMARKS - _CHIN) * self.zoom) * min(height, width)
-        face, _ = _aligned(image, landmarks, targets, (width, height))
+        targets = complex(width, height) / 2 + (_CHIN + (LANDMARKS - _CHIN) * self.zoom) * min(height, width)
+        face, _ = aligned(image, landmarks, targets, (width, height))
         return [face if colour else cv2.cvtColor(face, cv2.COLOR_RGB2GRAY)]
 
     def stored(self) -> StoredPart:
@@ -87,33 +84,9 @@ class FaceFinder:
             )
         return int(prominence.argmax())
 
-    def _found_again(self, image: Image.Image, rough: np.ndarray) -> np.ndarray:
-        """The landmarks from a close-up of the face, or the `rough` ones if that does not show it."""
-        targets = ((0.5 + 0.5j) + _LANDMARKS * _CLOSE_UP_ZOOM) * _CLOSE_UP
-        close_up, (factor, shift) = _aligned(image, rough, targets, (_CLOSE_UP, _CLOSE_UP))
-        found = self.detector.as_they_stand(close_up, "close-up").moved(1 / factor, -shift / factor).landmarks
-        return next((points for points in found if abs((points - rough).mean()) < rough.std()), rough)
-
 
 def find_faces(models: Place | None, shape: tuple[int, ...], zoom: float = 1) -> FaceFinder:
     """A new finder, with YuNet from the folder `models` or from its hub."""
     from revoca_core.faces.model_files import YUNET, read_model
 
     return FaceFinder(FaceDetector(bytes_array(read_model(YUNET, models))), shape, zoom)
-
-
-def _aligned(
-    image: Image.Image, landmarks: np.ndarray, targets: np.ndarray, size: tuple[int, int]
-) -> tuple[np.ndarray, tuple[complex, complex]]:
-    """RGB pixels with the landmarks near their targets, and the factor and shift that take points there."""
-    centre = complex(*size) / 2
-    factor, shift = np.polyfit(landmarks.astype(complex), targets, 1)
-    # A large face is first reduced by a whole number, because a warp would skip pixels.
-    step = max(round(1 / abs(factor)), 1)
-    middle, reach = (centre - shift) / factor, abs(centre / factor) * (1 + 1j)
-    corners = [(point.real, point.imag) for point in (middle - reach, middle + reach)]
-    box = np.clip(corners, [(0, 0), (1, 1)], np.subtract(image.size, [[1], [0]])).astype(int)
-    part = np.asarray(image.reduce(step, tuple(box.ravel().tolist())))
-    scale, offset = factor * step, shift + factor * (complex(*box[0]) + (step - 1) / 2 * (1 + 1j))
-    matrix = np.array([[scale.real, -scale.imag, offset.real], [scale.imag, scale.real, offset.imag]])
-    return cv2.warpAffine(part, matrix, size), (factor, shift)

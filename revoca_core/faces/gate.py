@@ -22,7 +22,7 @@ ADVICE = {
     "grainy": "grainy or too compressed; give it more light, and save it at full quality",
     "badly lit": "too dark, too bright or lit from one side; light the face evenly, from the front",
     "covered": "partly covered or turned away; look at the camera, without sunglasses, a mask or a cap",
-    "negative": "a negative; save it with its own tones",
+    "unlike a face": "hardly like a face; hold the camera level, and save the picture with its own tones",
 }
 _DEVIATIONS = 3
 _CREDIT_FOR_LENGTH = 0.03
@@ -49,7 +49,7 @@ class FaceGate:
     def objections(self, samples: Samples, owners: np.ndarray, vectors: np.ndarray) -> dict[int, str]:
         """An owner's worst pictures are refused, until the rest make a safe template."""
         usable = np.flatnonzero(samples.usable)
-        seen = self._as_sface_sees(samples[usable]) if self.judge.size else vectors[usable, 0]
+        seen = self.as_sface_sees(samples[usable], vectors[usable])
         risks, refused = np.array([self.risk(vector[None]) for vector in seen]), []
         for owner in np.unique(owners[usable]):
             kept = sorted(np.flatnonzero(owners[usable] == owner), key=risks.__getitem__)
@@ -58,6 +58,13 @@ class FaceGate:
             ):
                 refused.append(kept.pop())
         return {int(usable[row]): ADVICE[self._flaw_of(seen[row])] for row in refused}
+
+    def as_sface_sees(self, samples: Samples, vectors: np.ndarray) -> np.ndarray:
+        """(samples, 128), from usable samples and their `vectors` by the run's encoder."""
+        if not self.judge.size:
+            return vectors[:, 0]
+        faces = np.array([cv2.resize(face, SHAPE[:2]) for face in samples.pixels[:, 0]], np.uint8)
+        return sface_encoder(self.judge.tobytes()).encode(faces)
 
     def risk(self, vectors: np.ndarray) -> float:
         """That of the template from these vectors, (pictures, 128)."""
@@ -77,7 +84,3 @@ class FaceGate:
         shifts = self.means - self.clean
         along = shifts @ (vector / np.linalg.norm(vector) - self.clean) / np.linalg.norm(shifts, axis=1)
         return str(self.flaws[along.argmax()])
-
-    def _as_sface_sees(self, samples: Samples) -> np.ndarray:
-        faces = np.array([cv2.resize(face, SHAPE[:2]) for face in samples.pixels[:, 0]], np.uint8)
-        return sface_encoder(self.judge.tobytes()).encode(faces)

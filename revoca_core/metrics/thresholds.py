@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,17 +18,20 @@ FEWEST_PEOPLE = 10  # fewer cannot stand for strangers at large, however many ph
 _KEPT_RANKS = 400
 
 
-def shortfall(people: int, scores: int, rate: float, searched: int | None = None) -> str | None:
-    """What is missing for a threshold at this rate for a claim, or for a search of `searched` subjects."""
+def shortfall(people: int, scores: int, rate: float, searched: int | None = None, **again: str) -> str | None:
+    """What is missing for a threshold at this rate for a claim, or for a search of `searched` subjects.
+
+    `again` are the arguments that a further call of `calibrate` must repeat.
+    """
     claims = searched or 1
     if people >= FEWEST_PEOPLE and rate / claims * (scores + 1) >= 1:
         return None
-    remedy = f"train on more subjects or photos, or run {call('calibrate', strangers='DIR')} on other people"
+    remedy = f"use more subjects or photos, or run {call('calibrate', strangers='DIR')} on other people"
     if people < FEWEST_PEOPLE:
         return f"a threshold needs {FEWEST_PEOPLE} people unseen by the network, not {people}; {remedy}"
     argument, supported = "search_rate" if searched else "far", _rounded_up(claims / max(scores, 1))
     offer = (
-        "only " + call("calibrate", **{argument: f"{supported:.2g}"})
+        "only " + call("calibrate", **{argument: f"{supported:.2g}"}, **again)
         if supported < RATE_LIMIT
         else "no useful rate"
     )
@@ -38,8 +41,10 @@ def shortfall(people: int, scores: int, rate: float, searched: int | None = None
     )
 
 
-def require_support(people: int, scores: int, far: float, consequence: str = "nothing was changed") -> None:
-    if missing := shortfall(people, scores, far):
+def require_support(
+    people: int, scores: int, far: float, consequence: str = "nothing was changed", **again: str
+) -> None:
+    if missing := shortfall(people, scores, far, None, **again):
         raise NotCalibratedError(f"{consequence}, because {missing}")
 
 
@@ -59,7 +64,7 @@ class Calibration:
     search_rate: float = SEARCH_RATE
 
     @classmethod
-    def of(cls, impostor: np.ndarray, people: int, source: str) -> Calibration:
+    def of(cls, impostor: np.ndarray, people: int, source: str) -> Self:
         ordered = np.sort(impostor)[::-1]
         ranks = (
             np.unique(np.geomspace(1, len(ordered), _KEPT_RANKS).astype(int))

@@ -4,6 +4,7 @@ import io
 import json
 import multiprocessing
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -13,6 +14,8 @@ from PIL import Image, ImageFilter
 
 import revoca
 from revoca.api.run import opened
+from revoca.enrolment import face_runs
+from revoca.runs.records import calibration_in
 from revoca_core.faces.model_files import SFACE, YUNET
 from tests.portraits import portrait, room, view, write_people
 
@@ -54,7 +57,10 @@ FORMS = {
     "100 pixels": lambda name: portrait(name).resize((100, 100), Image.Resampling.LANCZOS),
     "tight": lambda name: portrait(name).crop((125, 90, 280, 275)),
     "grey": lambda name: portrait(name).convert("L"),
-    "tilted": lambda name: portrait(name).rotate(25, Image.Resampling.BICUBIC),
+    **{
+        f"tilted by {d}": lambda name, d=d: portrait(name).rotate(d, Image.Resampling.BICUBIC)
+        for d in (25, -40, 45, 60)
+    },
     **{
         f"turned by {degrees}": lambda name, degrees=degrees: room(WEBCAM, (name, 300, (0.3, 0.6))).rotate(
             degrees, expand=True
@@ -155,6 +161,33 @@ def test_a_folder_is_enrolled_evaluated_and_audited(face_models, tmp_path, comma
     assert (in_force["frr"], in_force["far"]) == pytest.approx((2 / 6, 2 / 12))  # both are hopper's probes
     figures = revoca.load(run).audit().figures
     assert figures["revoked_matches"] == 0 and figures["d_sys_reissue"] < 0.1 and figures["leak"] > 0.9
+
+
+def test_a_second_name_in_a_folder_spoils_no_thresholds_that_come_from_it(face_models, tmp_path, caplog):
+    people = write_people(tmp_path / "people", 3)
+    for number in (4, 5):
+        (people / "hopper").mkdir(exist_ok=True)
+        view("grace", number).save(people / f"hopper/{number}.jpg")
+    with opened(
+        revoca.train("face", people, tmp_path / "run", models=face_models, bits=512)
+    ).reading() as contents:
+        assert calibration_in(contents).people == 1  # Eileen
+    assert "a threshold needs 10 people" in caplog.text
+
+
+@pytest.mark.parametrize("begin", [("init",), ("train", "face", "--resume", "--data", "people", "--out")])
+def test_an_interrupted_run_is_made_by_the_same_command(
+    begin, face_models, tmp_path, monkeypatch, command, refused
+):
+    monkeypatch.chdir(tmp_path)
+    write_people(tmp_path / "people", 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(face_runs, "store_split", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert "interrupted" in refused(*begin, "run", "--models", face_models)
+    assert "holds no trained model" in refused("identify", "run", "people/grace/1.jpg")
+    assert command(*begin, "run", "--models", face_models)[0] == 0
+    assert command("identify", "run", "people/grace/1.jpg")[0] == (begin == ("init",))
+    assert len(list(tmp_path.glob("run/model-*"))) == 1
 
 
 def test_an_empty_run_is_measured_on_a_folder(door, tmp_path, refused):
