@@ -11,7 +11,7 @@ import numpy as np
 from harness import table
 
 import revoca
-from faces.flaws import SHOWN, UNSHOWN
+from faces.flaws import SHOWN, UNSHOWN, UNTRIED
 from faces.photos import SHOTS, Photos, flat, owners_in
 from revoca.admission.checks import refuse_mixed
 from revoca.admission.guard import Guard
@@ -53,7 +53,7 @@ def flaws(photos: Photos) -> None:
 
     def rows() -> Iterator[list[str]]:
         everybody, pooled = np.arange(len(photos.triples)), []
-        for name, flaw in {"None": np.asarray, **SHOWN, **UNSHOWN}.items():
+        for name, flaw in {"None": np.asarray, **SHOWN, **UNSHOWN, **UNTRIED}.items():
             vectors = photos.vectors(name, photos.triples, flaw)
             enrolled = np.flatnonzero([passes(vectors[owners == owner]) for owner in everybody])
             pooled.append(checked := accepted(vectors, enrolled, vectors))
@@ -64,19 +64,21 @@ def flaws(photos: Photos) -> None:
                 else "no template"
             )
             yield [
-                name + " *" * (name in UNSHOWN),
+                name + " *" * (name in UNSHOWN) + " **" * (name in UNTRIED),
                 f"{len(enrolled) / len(everybody):.0%}",
+                f"{checked.sum() / len(owners) / (len(everybody) - 1):.4%}",
                 shown,
                 f"{unchecked:.4%}",
                 f"{harmless:.4%}",
             ]
-        yield ["All flaws", "", f"{np.concatenate(pooled[1:]).mean():.4%}", "", ""]
+        yield ["All flaws", "", "", f"{np.concatenate(pooled[1:]).mean():.4%}", "", ""]
 
     table(
         [
-            "Flaw (* unknown to the gate)",
+            "Flaw (* unknown to the gate, ** and to its settings)",
             "Enrolments let in",
             "Strangers accepted",
+            "By the templates let in",
             "With no checks",
             "By clean templates",
         ],

@@ -23,7 +23,7 @@ from revoca_core.protectors.biohash.sketches import unit_length
 AXES = 24  # of a flaw's variance
 REFUSED_TEMPLATES, REFUSED_PICTURES = 0.01, 0.001  # of clean ones
 # The cosines that a claim needs. The floor keeps out strangers with the flaws that the gate lets pass.
-FLOOR, AT_FIRST = 0.5, 0.515
+FLOOR, AT_FIRST = 0.51, 0.515
 SAME_PERSON = 0.7  # LFW has a few people under two names, and a few photos under the wrong one
 OTHER_PERSON = 0.15
 HONEST_DISAGREE = (0.006, 0.003)  # see `ScoreLevels`

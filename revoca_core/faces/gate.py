@@ -19,8 +19,8 @@ from revoca_core.storage.arrays import dump_arrays, load_arrays
 # By the names that a stored gate gives its flaws.
 ADVICE = {
     "blurred": "blurred or too small; focus, hold still, and come nearer",
-    "grainy": "grainy or too compressed; give it more light, and save it at full quality",
-    "badly lit": "too dark, too bright or lit from one side; light the face evenly, from the front",
+    "grainy": "grainy, striped or too compressed; give it more light, and save it at full quality",
+    "badly lit": "too dark, too bright, glaring or lit from one side; light the face evenly, from the front",
     "covered": "partly covered or turned away; look at the camera, without sunglasses, a mask or a cap",
     "unlike a face": "hardly like a face; hold the camera level, and save the picture with its own tones",
 }

@@ -124,7 +124,8 @@ def test_faces_are_cut_and_encoded_as_opencv_does_it(shared_door, face_models):
     (face,) = cv2.FaceDetectorYN.create(face_models / YUNET.name, "", (160, 160)).detect(photo)[1]
     aligned = theirs.alignCrop(photo, face)
     expected = theirs.feature(aligned)[0]
-    np.testing.assert_allclose(pipeline.encoder.encode(aligned[None, ..., ::-1])[0], expected, atol=1e-3)
+    encoded = pipeline.encoder.encode(aligned[None, ..., ::-1])[0]
+    assert np.linalg.norm(encoded - expected) < 0.05 * np.linalg.norm(expected)  # its weights have 8 bits
     own = pipeline.vectors(pipeline.read([photo[..., ::-1]]))[0, 0]
     assert own @ expected / np.linalg.norm(own) / np.linalg.norm(expected) > 0.9
 
