@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 import os
 import statistics
 import subprocess
@@ -20,11 +21,13 @@ from PIL import Image
 import revoca
 from revoca.api.run import opened
 from revoca.runs.contents import Row
-from revoca.runs.search import Search
+from revoca.runs.records import calibration_in
+from revoca.runs.search import Match, Search
 from timings.clock import Runs, peak, row, seconds
 
 DEEPFACE = ROOT / "benchmarks/faces/with_deepface.py"
 PERSON = "lfw/photos/Tony_Blair"
+GENUINE = 20  # probes of a search, and as many of strangers
 CALLS = 20  # in a turn, because idle threads spin for a while after the other's
 
 
@@ -111,43 +114,53 @@ def after_an_enrolment(runs: Runs) -> Iterator[str]:
 
 
 def million(runs: Runs) -> Iterator[str]:
+    """Templates of random bits are quick to make, but no stranger comes near one."""
+    yield from _search(1_000_000 - GENUINE, GENUINE)
+
+
+def hashed(runs: Runs) -> Iterator[str]:
+    """Every template is the hash of a random vector, so strangers have near matches."""
+    yield from _search(0, 100_000)
+
+
+def _search(random_bits: int, hashed_vectors: int) -> Iterator[str]:
     """Half of the probes are noisy copies of enrolled vectors, near the threshold. The rest are strangers."""
-    rng = np.random.default_rng(0)
-    people = rng.normal(size=(40, 1, 1, 128)).astype(np.float32)
-    probes = people[:, 0] + rng.normal(size=(40, 1, 128)).astype(np.float32) * 1.3
+    rng, size = np.random.default_rng(0), random_bits + hashed_vectors
+    people = rng.normal(size=(hashed_vectors + GENUINE, 1, 1, 128)).astype(np.float32)
+    probes = people[-2 * GENUINE :, 0] + rng.normal(size=(2 * GENUINE, 1, 128)).astype(np.float32) * 1.3
     with tempfile.TemporaryDirectory() as folder:
-        run = opened(filled(Path(folder, "door"), 1_000_000 - 20))
+        run = opened(filled(Path(folder, "door"), random_bits))
         with run.writing() as contents:
-            pipeline = run.pipeline(contents)
+            pipeline, threshold = run.pipeline(contents), calibration_in(contents).for_search(size)
+            enrol = pipeline.protector.enrol
             contents.put(
-                Row(f"p{n}", b"%d" % n, pipeline.protector.enrol(people[n], run.token(b"%d" % n)))
-                for n in range(20)
+                Row(f"p{n}", b"%d" % n, enrol(people[n], run.token(b"%d" % n))) for n in range(hashed_vectors)
             )
         cold = timeit(lambda: revoca.Run(run).identify_each([]), number=1)
 
-        def search(vectors: np.ndarray) -> list:
+        def search(vectors: np.ndarray) -> list[Match]:
             with run.with_roster() as (contents, roster):
                 return list(
                     Search(roster, contents.rows_of, partial(run.gallery, pipeline)).best_matches(vectors)
                 )
 
         found, gigabytes = search(probes), peak()
-        matrix = rng.standard_normal((1_000_000, 128), np.float32)
+        matrix = rng.standard_normal((size, 128), np.float32)
         ours, theirs = seconds(partial(search, probes[:1]), lambda: matrix @ probes[0, 0], rounds=30)
-        yield row("Scoring a search of 1,000,000, warm", ours, "a bare float32 product", theirs, gigabytes)
-        best, names, last = np.zeros(len(probes)), np.full(len(probes), "", object), None
+        yield row(f"Scoring a search of {size:,}, warm", ours, "a bare float32 product", theirs, gigabytes)
+        exact, last = [Match(None, 0.0)] * len(probes), None
         while True:
             with run.reading() as contents:
                 stored = contents.tables.rows_after(last, 4096)
             if not stored:
                 break
             rows, last = [contents.checked(*one) for one in stored.values()], max(stored)
-            scores = run.gallery(pipeline, rows).score(probes)
-            for probe in np.flatnonzero(scores.max(axis=1) > best):
-                best[probe], names[probe] = scores[probe].max(), rows[scores[probe].argmax()].subject
-    same = [match.subject == name for match, name in zip(found, names, strict=True)]
-    yield f"The first search took {cold:.0f} s. The best match is that of the exact search for:"
-    yield f"{sum(same[:20])} of 20 subjects' probes, and {sum(same[20:])} of 20 strangers'"
+            matches = (Match.best(rows, scores) for scores in run.gallery(pipeline, rows).score(probes))
+            exact = [max(pair, key=lambda match: match.score) for pair in zip(exact, matches, strict=True)]
+    named = [[m.subject if m.score >= threshold else None for m in each] for each in (found, exact)]
+    nearest = sum(a.subject == b.subject for a, b in zip(found, exact, strict=True))
+    yield f"The first search took {cold:.0f} s. Of {len(probes)} probes, {sum(map(bool, named[1]))} name somebody."
+    yield f"As in the exact search: {sum(map(operator.eq, *named))} decisions, {nearest} nearest subjects."
 
 
-GROUPS = {"face": verify, "face-enrolled": after_an_enrolment, "face-million": million}
+GROUPS = {"face": verify, "face-enrolled": after_an_enrolment, "face-hashed": hashed, "face-million": million}
