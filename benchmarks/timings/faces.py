@@ -159,7 +159,7 @@ def _search(random_bits: int, hashed_vectors: int) -> Iterator[str]:
             exact = [max(pair, key=lambda match: match.score) for pair in zip(exact, matches, strict=True)]
     named = [[m.subject if m.score >= threshold else None for m in each] for each in (found, exact)]
     nearest = sum(a.subject == b.subject for a, b in zip(found, exact, strict=True))
-    yield f"The first search took {cold:.0f} s. Of {len(probes)} probes, {sum(map(bool, named[1]))} name somebody."
+    yield f"The first search took {cold:.0f} s. {sum(map(bool, named[1]))} of {len(probes)} probes match."
     yield f"As in the exact search: {sum(map(operator.eq, *named))} decisions, {nearest} nearest subjects."
 
 
