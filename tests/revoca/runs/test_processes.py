@@ -182,13 +182,13 @@ def test_a_fork_waits_for_a_decision_in_another_thread(call, forking):
     """BLAS and functools have locks of their own, which a child would inherit."""
     assert forking(f"""
 from revoca.pipeline.pipeline import Pipeline
-inside, done, scores = threading.Event(), threading.Event(), Pipeline.scores
+inside, done, vectors = threading.Event(), threading.Event(), Pipeline.vectors
 def slowly(*arguments):
     inside.set()
     time.sleep(0.3)
     done.set()
-    return scores(*arguments)
-Pipeline.scores = slowly
+    return vectors(*arguments)
+Pipeline.vectors = slowly
 threading.Thread(target=lambda: {call}).start()
 inside.wait()
 in_child(lambda: sys.exit(not done.is_set()))
