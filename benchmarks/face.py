@@ -14,6 +14,7 @@ from harness import flags
 PARTS = {
     "pairs": pairs.measure,
     "doors": doors.measure,
+    "large": doors.large,
     "flaws": hard_cases.flaws,
     "mixtures": hard_cases.mixtures_and_duplicates,
 }

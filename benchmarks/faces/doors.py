@@ -10,16 +10,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from harness import table
+from harness import subset, table
 
 import revoca
 from faces.photos import SHOTS, People, Photos, flat, owners_in
 from revoca.api.run import opened
 from revoca.runs.records import calibration_in
+from revoca_core.data.datasets import Sample
+from revoca_core.data.samples import WHOLE
 from revoca_core.protectors.biohash.sketches import unit_length
 
 CHOICES = 20  # of who enrols, and from which photos
 SIZES = {"LFW": (5, 100), "ORL": (5, 20), "Yale B": (5, 19)}
+LARGE = 2000
 RATES = ["Genuine probes accepted", "Strangers' claims accepted", "Strangers' searches that name somebody"]
 
 
@@ -28,6 +31,23 @@ def measure(photos: Photos) -> None:
         empty = revoca.init(Path(folder, "empty")).path
         rows = (row for name, people in photos.sets().items() for row in _rows(photos, name, people, empty))
         table(["Data", "Enrolled", "By", "Enrolments refused", *RATES, "Mean threshold"], rows)
+
+
+def large(photos: Photos) -> None:
+    """A folder of thousands is enrolled, each from up to three photos, and every decision is the API's."""
+    names = np.random.default_rng(0).permutation(list(photos.lfw)).tolist()
+    staff, others = ({name: photos.lfw[name] for name in some} for some in (names[:LARGE], names[LARGE:]))
+    with tempfile.TemporaryDirectory() as folder:
+        samples = (Sample(name, "", {WHOLE: photo}) for name, own in staff.items() for photo in own)
+        run = revoca.train("face", subset(Path(folder, "staff"), samples), Path(folder, "run"))
+        enrolled = run.subjects()
+        probes = {photo: name for name in enrolled for photo in staff[name][SHOTS:]}
+        named = [
+            decision.subject == probes[Path(decision.image)] for decision in run.identify_each(probes.keys())
+        ]
+        wrongly = [bool(decision) for decision in run.identify_each(flat(others))]
+    rates = [f"{np.mean(outcomes):.2%} of {len(outcomes):,}" for outcomes in (named, wrongly)]
+    table(["Enrolled", "Genuine probes named", RATES[-1]], [[f"{len(enrolled):,} of {LARGE:,}", *rates]])
 
 
 def _rows(photos: Photos, name: str, people: People, empty: Path) -> Iterator[list[object]]:
