@@ -122,7 +122,7 @@ def hands(data: Path, work: Path, detector: Path) -> None:
             enrols, probes, scores = first & samples.usable, ~first & samples.usable, ["", ""]
             if set(owners[enrols]) == set(owners) and probes.any():
                 found = pipeline.scores(
-                    samples[probes], pipeline.trial_gallery(samples[enrols], owners[enrols])
+                    samples[probes], pipeline.calibration_gallery(samples[enrols], owners[enrols])
                 )
                 own = owners[probes, None] == np.arange(5)
                 scores = [f"{found[~own].max():.3f}", f"{np.median(found[own]):.3f}"]

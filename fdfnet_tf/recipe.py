@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 
 from revoca_core.data.samples import Layout
 from revoca_core.nn.recipe import EncoderRecipe
-from revoca_core.recipe import Share, ShareBelowOne, recipe_class
+from revoca_core.recipe import Settings, Share, ShareBelowOne, recipe_class
 
 # The paper's filter-size experiment: (height, width) of the ordinal and of the LBC filters.
 KERNELS = {"3x3": ((3, 3), (3, 3)), "mixed": ((3, 3), (3, 5)), "3x5": ((3, 5), (3, 5))}
@@ -43,7 +43,8 @@ class FdfnetRecipe(EncoderRecipe):
     # "own": Gram-Schmidt for every subject. "shuffled": see `biohash.projections.Shuffled`.
     projection: Literal["own", "shuffled"]
     fusion: Literal["sum", "separate"]  # min-max and the sum rule, or a hash for every part
-    protector: str = "biohash"  # or a `Protector` of your own, as MODULE:NAME
+    protector: str = "biohash"  # or another, or your own as MODULE:NAME
+    protector_settings: Settings = ()
 
     @property
     def classifies(self) -> bool:

@@ -28,6 +28,7 @@ FROM_TEXT = BeforeValidator(
     lambda given: given.strip("()[], ").split(",") if isinstance(given, str) else given
 )
 Several = Annotated[tuple[_Item, ...], Field(min_length=1), FROM_TEXT]
+Settings = tuple[tuple[str, Any], ...]  # of a protector, as pairs of a name and a value
 Pair = Annotated[tuple[_Item, _Item], FROM_TEXT]
 
 
@@ -107,6 +108,16 @@ class Recipe:
             given = values.get(name := str(first["loc"][0]))
             shown = repr(given) if isinstance(given, int | float | tuple) else quoted(given)
             raise InputError(f"{name}={shown}: {first['msg'][0].lower()}{first['msg'][1:]}") from None
+
+
+@recipe_class
+class ProtectorRecipe(Recipe):
+    """That of a scheme whose encoder comes ready. `bits` and `rows` are BioHash's."""
+
+    protector: str = "biohash"  # or another, or your own as MODULE:NAME
+    protector_settings: Settings = ()
+    bits: Annotated[int, Field(ge=8, le=8192, multiple_of=8)] = 4096
+    rows: Annotated[int, Field(ge=1, le=8)] = 2  # see `biohash.projections.Shuffled`
 
 
 def _plain(value: Any) -> Any:

@@ -18,7 +18,7 @@ from revoca.api.run import opened
 from revoca.runs.records import calibration_in
 from revoca_core.data.datasets import Sample
 from revoca_core.data.samples import WHOLE
-from revoca_core.protectors.biohash.sketches import unit_length
+from revoca_core.protectors.units import unit_length
 
 CHOICES = 20  # of who enrols, and from which photos
 SIZES = {"LFW": (5, 100), "ORL": (5, 20), "Yale B": (5, 19)}

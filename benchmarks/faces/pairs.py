@@ -9,7 +9,7 @@ import numpy as np
 from harness import table
 
 from faces.photos import Photos
-from revoca_core.protectors.biohash.sketches import unit_length
+from revoca_core.protectors.units import unit_length
 
 FOLDS = 10
 TOKENS = 5

@@ -18,7 +18,7 @@ from revoca.pipeline.pipeline import by_owner
 from revoca_core.faces.gate import FaceGate
 from revoca_core.faces.scheme import SCHEME
 from revoca_core.metrics.thresholds import Calibration
-from revoca_core.protectors.biohash.sketches import unit_length
+from revoca_core.protectors.units import unit_length
 
 AXES = 24  # of a flaw's variance
 REFUSED_TEMPLATES, REFUSED_PICTURES = 0.01, 0.001  # of clean ones

@@ -9,7 +9,7 @@ from PIL import Image
 
 from dse_tf.hashing.codes import HashGallery, template_of
 from revoca_core.images.reading import resize
-from revoca_core.protectors.protector import Encode, Leak
+from revoca_core.protectors.measuring import Encode, Leak
 
 _TRIES_A_SUBJECT = 20
 _MOST_TRIES = 4000

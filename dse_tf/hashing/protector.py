@@ -9,7 +9,8 @@ import numpy as np
 
 from dse_tf.hashing.codes import HashGallery, template_of
 from revoca_core.errors import UnsupportedError
-from revoca_core.protectors.protector import Ask, Conditions, Encode, Enrolled, Leak, Protector, ServingGraph
+from revoca_core.protectors.measuring import Conditions, Encode, Enrolled, Leak
+from revoca_core.protectors.protector import Ask, Protector, ServingGraph
 from revoca_core.wording import field, option
 
 

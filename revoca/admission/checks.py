@@ -10,6 +10,7 @@ from revoca.pipeline.decisions import POOR_QUALITY, Retake
 from revoca.pipeline.pipeline import Pipeline
 from revoca_core.errors import RefusedError, some_of
 from revoca_core.images.pictures import Picture, name_of
+from revoca_core.protectors.measuring import Enrolled
 from revoca_core.quality.gate import Gate
 
 MIXED = "mixed"
@@ -52,8 +53,8 @@ def refuse_mixed(
     tokens, protector = pipeline.trial_tokens(_TOKENS), pipeline.protector
 
     def scores_against(members: Sequence[int], probes: Sequence[int]) -> np.ndarray:
-        templates = [protector.enrol(vectors[members], token) for token in tokens]
-        return protector.gallery(templates, tokens).score(vectors[probes]).mean(axis=1)
+        enrolled = Enrolled([vectors[members]] * _TOKENS, tokens)
+        return protector.calibration_gallery(enrolled).score(vectors[probes]).mean(axis=1)
 
     outside = list(range(len(vectors)))
     group, steps = [outside.pop(scores_against(outside, outside).argmax())], []

@@ -35,10 +35,10 @@ class ScoreLevels(NamedTuple):
         samples, people = samples[kept], np.arange(len(firsts))
         own = owners[:, None] == people
         pairs = np.delete(
-            pipeline.scores(samples, pipeline.trial_gallery(samples[firsts], people))[own], firsts
+            pipeline.scores(samples, pipeline.calibration_gallery(samples[firsts], people))[own], firsts
         )
         honest = np.quantile(pairs if len(pairs) else [1], _HONEST_DISAGREE)
-        scores = pipeline.scores(samples, pipeline.trial_gallery(samples, owners))
+        scores = pipeline.scores(samples, pipeline.calibration_gallery(samples, owners))
         impostor = scores[~own] if len(people) > 1 else np.zeros(1)
         unrelated, highest = np.quantile(impostor, [1 - _UNRELATED_AGREE[0], 1])
         # People whom the network learnt lie unusually far apart, and a newcomer is nearer to all of them.

@@ -9,6 +9,7 @@ from typing import Any
 
 from revoca.api.run import Run, load
 from revoca.enrolment.methods import method_of
+from revoca.pipeline.protectors import with_protector_settings
 from revoca.pipeline.schemes import DETECTOR, scheme_named
 from revoca.runs.keyless_run import HEADER, KeylessRun, vault_at
 from revoca.runs.sealed_run import KeyFile
@@ -134,4 +135,5 @@ def _recipe(recipes: Mapping[str, Any], recipe: str | Recipe, fields: Mapping[st
         raise InputError(
             f"{option('recipe')}: there is no {recipe!r} for this model; choose from {', '.join(recipes)}"
         )
-    return (recipes[recipe] if isinstance(recipe, str) else recipe).updated(fields)
+    chosen = recipes[recipe] if isinstance(recipe, str) else recipe
+    return chosen.updated(with_protector_settings(chosen.as_json(), fields))

@@ -13,6 +13,7 @@ from revoca.enrolment.face_thresholds import first_thresholds
 from revoca.enrolment.folder import FolderEnrolment
 from revoca.pipeline.parts import store_pipeline
 from revoca.pipeline.pipeline import Pipeline
+from revoca.pipeline.protectors import protector_of
 from revoca.pipeline.reading import require_same_parts
 from revoca.pipeline.splitting import split_for
 from revoca.pipeline.strangers import Strangers
@@ -24,7 +25,6 @@ from revoca.runs.records import (
     store_split,
 )
 from revoca.training.history import write_history
-from revoca.training.plan import protector_of
 from revoca.training.start_or_resume import TrainingJob
 from revoca_core.data.datasets import Dataset
 from revoca_core.data.samples import WHOLE
@@ -57,7 +57,7 @@ def create_face_run(
     protocol: Mapping[str, Any],
     strangers: Place | None,
 ) -> None:
-    kind, settings = protector_of(recipe)
+    unbound = protector_of(recipe)
     nobody = Split(Dataset(Path(), (WHOLE,), []), [], [])
     split = nobody if folder is None else split_for(SCHEME, folder, protocol, job.seed)
     finder, encoder, gate = _parts(recipe, models)
@@ -70,7 +70,9 @@ def create_face_run(
 
     def work(run: OpenRun, checkpoints: SealedCheckpoints) -> None:
         checkpoints.keep("begun", lambda: b"yes")  # so that a model without a state is not taken for damage
-        protector = kind(layout=finder.layout, length=encoder.length, run_token=run.run_token, **settings)
+        protector = dataclasses.replace(
+            unbound, layout=finder.layout, length=encoder.length, run_token=run.run_token
+        )
         pipeline = Pipeline(finder, encoder, protector)
         others = unseen and unseen.only_familiar(pipeline.familiar)
         thresholds, levels = (

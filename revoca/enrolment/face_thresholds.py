@@ -18,7 +18,7 @@ from revoca_core.faces.recipe import FaceRecipe
 from revoca_core.faces.scheme import SCHEME
 from revoca_core.faces.sface import SHIPPED
 from revoca_core.metrics.site_thresholds import Margins, SiteThresholds
-from revoca_core.protectors.biohash.sketches import unit_length
+from revoca_core.protectors.units import unit_length
 
 _MOST_SUBJECTS = 500  # that are calibrated on
 _SURELY_ONE_PERSON = 0.6  # a cosine of SFace's that hardly one impostor in a million reaches

@@ -16,7 +16,8 @@ from revoca.runs.records import usable_calibration
 from revoca_core.metrics.linkability import agreement, d_sys
 from revoca_core.metrics.thresholds import Calibration
 from revoca_core.paths import Place
-from revoca_core.protectors.protector import Gallery, Protector
+from revoca_core.protectors.measuring import Gallery
+from revoca_core.protectors.protector import Protector
 from revoca_core.wording import call, field, option, percent
 
 _PAIRS = 4000  # of templates, for each side of a comparison

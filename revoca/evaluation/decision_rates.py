@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from revoca.evaluation.trial import Trial
-from revoca_core.protectors.protector import Conditions
+from revoca_core.protectors.measuring import Conditions
 
 
 class DecisionRates:

@@ -20,7 +20,7 @@ from revoca_core.errors import InputError
 from revoca_core.metrics.scores import Blocks, Impostors, Scores, roc
 from revoca_core.metrics.spool import Spool
 from revoca_core.paths import Place
-from revoca_core.protectors.protector import Conditions
+from revoca_core.protectors.measuring import Conditions
 from revoca_core.wording import option
 
 _PROBES_AT_ONCE = 128

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from revoca_core.protectors.protector import Conditions
+from revoca_core.protectors.measuring import Conditions
 
 
 class WithSoftmax:

@@ -17,7 +17,7 @@ from revoca.runs.records import calibration_photos, split_in, usable_calibration
 from revoca_core.data.datasets import Sample
 from revoca_core.data.splits import Split
 from revoca_core.paths import Place
-from revoca_core.protectors.protector import Enrolled
+from revoca_core.protectors.measuring import Enrolled
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def trial(run: OpenRun, data: Place | None = None) -> Trial:
     tokens = [
         run.token(rows[s].nonce) if own and s in rows else run.token(s.encode(), "trial") for s in places
     ]
-    taught = itertools.compress(trained.digests, trained.enrols) if run.scheme.training else ()
+    taught = itertools.compress(trained.digests, trained.enrols) if run.learns else ()
     return Trial(
         pipeline,
         split,

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from revoca.pipeline.pipeline import Pipeline
-from revoca_core.errors import InputError, UnsupportedError
+from revoca.pipeline.protectors import PROTECTORS, protector_name, protector_named
+from revoca_core.errors import UnsupportedError
 from revoca_core.importing import import_named
-from revoca_core.names import quoted
-from revoca_core.protectors.protector import Protector
+from revoca_core.protectors.population import Population
 from revoca_core.storage.parts import StoredPart, require_version
 
 # Each class has a `version`, and `restore`, which is the inverse of its `stored`.
@@ -22,35 +22,19 @@ PARTS = {
     "faces": "revoca_core.faces.finder:FaceFinder",
     "onnx": "revoca_core.encoders.onnx_encoder:OnnxEncoder",
     "litert": "revoca_core.encoders.litert:LiteRtEncoder",
+    "vectors": "revoca_core.vectors.parts:VectorFinder",
+    "as_given": "revoca_core.vectors.parts:VectorEncoder",
     "texture": "revoca_core.quality.texture:TextureGate",
 }
-PROTECTORS = {
-    "biohash": "revoca_core.protectors.biohash.protector:BioHash",
-    "dse_hash": "dse_tf.hashing.protector:CodeHash",
-}
-
-
-def protector_named(name: str) -> type[Protector]:
-    """One of `PROTECTORS`, or a user's own as MODULE:NAME."""
-    if name not in PROTECTORS and ":" not in name:
-        raise InputError(f"no protector is called {quoted(name)}; choose biohash, or your own as MODULE:NAME")
-    found = import_named(PROTECTORS.get(name, name), "the protector")
-    if not (isinstance(found, type) and issubclass(found, Protector)):
-        raise InputError(
-            f"{quoted(name)} is no protector; name a subclass of {Protector.__module__}.Protector"
-        )
-    return found
 
 
 def store_pipeline(pipeline: Pipeline) -> dict[str, StoredPart]:
-    protector, kind = pipeline.protector, type(pipeline.protector)
-    path = f"{kind.__module__}:{kind.__qualname__}"
-    name = next((name for name, known in PROTECTORS.items() if known == path), path)
-    settings = {setting: getattr(protector, setting) for setting in kind.setting_names()}
+    protector = pipeline.protector
+    population = protector.population._asdict() if protector.population else {}
     return {
         "finder": pipeline.finder.stored(),
         "encoder": pipeline.encoder.stored(),
-        "protector": StoredPart(name, kind.version, settings),
+        "protector": StoredPart(protector_name(protector), protector.version, protector.settings, population),
         **({"texture": pipeline.texture.stored()} if pipeline.texture else {}),
     }
 
@@ -60,7 +44,14 @@ def restore_pipeline(parts: Mapping[str, StoredPart], run_token: bytes) -> Pipel
     if stored.name not in PROTECTORS and ":" not in stored.name:
         raise _too_new(stored)
     require_version(stored, (kind := protector_named(stored.name)).version)
-    protector = kind(layout=finder.layout, length=encoder.length, run_token=run_token, **stored.settings)
+    population = Population(**stored.arrays) if stored.arrays else None
+    protector = kind(
+        layout=finder.layout,
+        length=encoder.length,
+        run_token=run_token,
+        population=population,
+        **stored.settings,
+    )
     return Pipeline(finder, encoder, protector, _restored(parts["texture"]) if "texture" in parts else None)
 
 

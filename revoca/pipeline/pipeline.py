@@ -10,11 +10,14 @@ import numpy as np
 
 from revoca.pipeline.decisions import POOR_QUALITY, Retake
 from revoca.pipeline.reading import read_samples, read_with_retakes
-from revoca_core.data.samples import Samples
+from revoca_core.data.samples import Layout, Samples
 from revoca_core.encoders.encoder import Encoder, encode_samples
 from revoca_core.finders.finder import Finder
 from revoca_core.images.pictures import Picture
-from revoca_core.protectors.protector import Gallery, Protector
+from revoca_core.protectors.measuring import Enrolled, Gallery
+from revoca_core.protectors.population import Population
+from revoca_core.protectors.protector import Protector
+from revoca_core.protectors.units import features_of
 from revoca_core.quality.gate import ADVICE
 from revoca_core.quality.texture import TextureGate
 
@@ -51,10 +54,10 @@ class Pipeline:
         """Tokens for measuring and never for storing. They are the same at every call."""
         return [self.protector.run_token + b"%d" % number for number in range(count)]
 
-    def trial_gallery(self, samples: Samples, owners: np.ndarray) -> Gallery:
-        """A template of each owner, under `trial_tokens`."""
-        tokens = self.trial_tokens(owners.max() + 1)
-        return self.protector.gallery(self.templates(samples, owners, tokens), tokens)
+    def calibration_gallery(self, samples: Samples, owners: np.ndarray) -> Gallery:
+        """The protector's, with each owner enrolled under one of the `trial_tokens`."""
+        enrolled = by_owner(self.vectors(samples), owners)
+        return self.protector.calibration_gallery(Enrolled(enrolled, self.trial_tokens(len(enrolled))))
 
     def scores(self, samples: Samples, gallery: Gallery) -> np.ndarray:
         """(samples, subjects), and 0 for a sample that is not `familiar`."""
@@ -86,3 +89,7 @@ class Pipeline:
 
 def by_owner(vectors: np.ndarray, owners: np.ndarray) -> list[np.ndarray]:
     return np.split(vectors[np.argsort(owners, kind="stable")], np.cumsum(np.bincount(owners))[:-1])
+
+
+def population_of(encoder: Encoder, layout: Layout, samples: Samples, people: int) -> Population:
+    return Population.fit(features_of(layout, encode_samples(encoder, samples)), people)

@@ -17,7 +17,7 @@ from revoca.runs.records import enrolled_by_split
 from revoca.runs.roster import Roster
 from revoca.runs.sealed_run import KeyFile, SealedRun
 from revoca_core.errors import UnsupportedError
-from revoca_core.protectors.protector import Gallery
+from revoca_core.protectors.measuring import Gallery
 from revoca_core.storage.arrays import Arrays, load_arrays
 from revoca_core.storage.parts import StoredPart, load_parts
 from revoca_core.storage.vault import Vault
@@ -72,11 +72,16 @@ class OpenRun(SealedRun):
     def gallery(self, pipeline: Pipeline, rows: Sequence[Row]) -> Gallery:
         return pipeline.protector.gallery([r.template for r in rows], [self.token(r.nonce) for r in rows])
 
+    @property
+    def learns(self) -> bool:
+        """Whether the encoder was trained on the run's own data."""
+        return bool(self.scheme.training) and not self.settings["fields"].get("frozen")
+
     @cached_property
     def trained_on(self) -> set[str]:
         """The subjects whom the network has learnt from."""
         with self.reading() as contents:
-            return enrolled_by_split(contents) if self.scheme.training else set()
+            return enrolled_by_split(contents) if self.learns else set()
 
     def require_keras_model(self) -> None:
         if self.kind != DETECTOR and not self.scheme.training:

@@ -14,7 +14,7 @@ from revoca.pipeline.pipeline import Pipeline
 from revoca.runs.contents import Row
 from revoca.runs.open_run import OpenRun
 from revoca.runs.roster import Roster
-from revoca_core.protectors.protector import Gallery
+from revoca_core.protectors.measuring import Gallery
 
 
 class Match(NamedTuple):

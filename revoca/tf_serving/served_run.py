@@ -14,7 +14,7 @@ from revoca.runs.open_run import OpenRun
 from revoca.runs.sealed_run import KeyFile
 from revoca.tf_serving.client import Client
 from revoca_core.data.samples import Samples
-from revoca_core.protectors.protector import Gallery
+from revoca_core.protectors.measuring import Gallery
 from revoca_core.storage.vault import Vault
 from roi_detector.detector import Detector
 from roi_detector.finder import HandFinder

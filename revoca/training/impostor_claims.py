@@ -31,7 +31,7 @@ class OnEachOther:
     def scores(
         self, pipeline: Pipeline, tokens: Sequence[bytes], unseen: Samples, owners: np.ndarray
     ) -> np.ndarray:
-        scores = pipeline.scores(unseen, pipeline.trial_gallery(unseen, owners))
+        scores = pipeline.scores(unseen, pipeline.calibration_gallery(unseen, owners))
         return scores[owners[:, None] != np.arange(scores.shape[1])]
 
 

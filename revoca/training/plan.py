@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import inspect
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
-from revoca.pipeline.parts import protector_named
-from revoca.pipeline.pipeline import Pipeline
+from revoca.pipeline.pipeline import Pipeline, population_of
+from revoca.pipeline.protectors import for_run, protector_of
 from revoca.runs.open_run import OpenRun
 from revoca_core.data.training_set import TrainingSet
 from revoca_core.encoders.encoder import Encoder
 from revoca_core.encoders.litert import LiteRtEncoder
-from revoca_core.errors import InputError, UnsupportedError
+from revoca_core.errors import UnsupportedError
 from revoca_core.finders.finder import Finder
-from revoca_core.protectors.protector import Protector
 from revoca_core.quality.texture import TextureGate
 from revoca_core.scheme import EncoderTraining, Scheme
 from revoca_core.wording import option
@@ -46,10 +45,9 @@ class TrainingPlan:
     ) -> tuple[Pipeline, keras.Model]:
         """The pipeline, and the Keras model that its encoder was converted from."""
         encoder, model = self._train_encoder(data, trainer, stage)
-        kind, settings = protector_of(self.recipe)
-        protector = kind(
-            layout=self.finder.layout, length=encoder.length, run_token=self.run_token, **settings
-        )
+        layout = self.finder.layout
+        population = partial(population_of, encoder, layout, data.samples, len(data.tokens))
+        protector = for_run(protector_of(self.recipe), layout, encoder.length, self.run_token, population)
         return Pipeline(self.finder, encoder, protector, texture), model
 
     def _train_encoder(self, data: TrainingSet, trainer: Trainer, stage: str) -> tuple[Encoder, keras.Model]:
@@ -67,14 +65,3 @@ def training_of(scheme: Scheme) -> EncoderTraining:
             f"the encoder of {scheme.name} is not trained; calibrate it with {option('strangers')}"
         )
     return scheme.training
-
-
-def protector_of(recipe: Any) -> tuple[type[Protector], dict[str, Any]]:
-    """The class that the recipe names, and those of its settings that the recipe has."""
-    kind = protector_named(recipe.protector)
-    settings = {name: getattr(recipe, name) for name in kind.setting_names() if hasattr(recipe, name)}
-    try:
-        inspect.signature(kind).bind(layout=None, length=None, run_token=None, **settings)
-    except TypeError as error:
-        raise InputError(f"the protector {recipe.protector} does not go with this recipe: {error}") from None
-    return kind, settings

@@ -14,6 +14,7 @@ import numpy as np
 
 from revoca.admission.guard import Guard
 from revoca.admission.screening import copied_files, first_gate, screen, without_good_pictures
+from revoca.pipeline.protectors import protector_of
 from revoca.pipeline.splitting import split_for
 from revoca.pipeline.strangers import Strangers
 from revoca.runs.checkpoints import SealedCheckpoints
@@ -25,7 +26,7 @@ from revoca.runs.records import store_split
 from revoca.runs.sealed_run import SealedRun
 from revoca.training.enrolment_method import EnrolmentMethod
 from revoca.training.history import write_history
-from revoca.training.plan import TrainingPlan, protector_of, training_of
+from revoca.training.plan import TrainingPlan, training_of
 from revoca.training.start_or_resume import TrainingJob
 from revoca.training.trained_model import train_model
 from revoca.training.training_samples import read_training_set

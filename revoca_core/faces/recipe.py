@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat
+from pydantic import BeforeValidator, PositiveFloat
 
-from revoca_core.recipe import Recipe, Several, recipe_class
+from revoca_core.recipe import ProtectorRecipe, Several, recipe_class
 
 _ONE_OR_SEVERAL = BeforeValidator(lambda given: (given,) if isinstance(given, int | float) else given)
 
 
 @recipe_class
-class FaceRecipe(Recipe):
-    protector: str = "biohash"  # or a `Protector` of your own, as MODULE:NAME
-    bits: Annotated[int, Field(ge=8, le=8192, multiple_of=8)] = 4096
-    rows: Annotated[int, Field(ge=1, le=8)] = 2  # see `biohash.projections.Shuffled`
-
+class FaceRecipe(ProtectorRecipe):
     # An ONNX file of your own in place of SFace. It gets (pixels − mean) / std, from pixels in 0..255.
     encoder: Annotated[str, BeforeValidator(str)] = ""
     input_mean: Annotated[Several[float], _ONE_OR_SEVERAL] = (0.0,)  # one value, or one for each channel

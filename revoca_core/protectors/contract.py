@@ -10,12 +10,15 @@ from typing import TypeAlias
 import numpy as np
 
 from revoca_core.crypto.streams import stream
-from revoca_core.protectors.protector import Enrolled, Protector
+from revoca_core.protectors.measuring import Enrolled
+from revoca_core.protectors.protector import Protector
 
 # From a subject's token and a generator to the vectors of 4 samples of a new subject.
 DrawSubject: TypeAlias = Callable[[bytes, np.random.Generator], np.ndarray]
 
 _SUBJECTS = 6
+_LENGTH = 128
+_ROUNDING = 1e-3
 
 
 class Case:
@@ -26,6 +29,7 @@ class Case:
             shape = (protector.layout.regions, protector.length)
             return (rng.normal(size=shape) + 0.2 * rng.normal(size=(4, *shape))).astype(np.float32)
 
+        protector = dataclasses.replace(protector, length=protector.length or _LENGTH)
         self.protector, rng = protector, np.random.default_rng(0)
         self.tokens = [stream(b"contract", str(number), 32) for number in range(_SUBJECTS)]
         drawn = np.stack([(draw or around_a_centre)(token, rng) for token in self.tokens])
@@ -87,10 +91,8 @@ def a_missing_region_never_raises_a_score(case: Case) -> None:
         assert np.all(gallery.score(probes) <= case.scores + 1e-6)
 
 
-def the_stored_settings_give_the_same_templates_and_scores(case: Case) -> None:
-    settings = {name: getattr(case.protector, name) for name in case.protector.setting_names()}
-    restored = dataclasses.replace(case.protector, **json.loads(json.dumps(settings)))
-    assert restored.enrol(case.vectors[0], case.tokens[0]) == case.templates[0]
+def the_stored_settings_give_the_same_scores(case: Case) -> None:
+    restored = dataclasses.replace(case.protector, **json.loads(json.dumps(case.protector.settings)))
     np.testing.assert_array_equal(
         restored.gallery(case.templates, case.tokens).score(case.probes), case.scores
     )
@@ -103,6 +105,21 @@ def the_report_measures_what_verify_scores(case: Case) -> None:
     np.testing.assert_allclose(reported[conditions.deciding] / conditions.unit, case.scores, atol=1e-5)
 
 
+def calibration_sees_no_lower_scores_than_verify(case: Case) -> None:
+    gallery = case.protector.calibration_gallery(Enrolled(list(case.vectors), case.tokens))
+    assert np.all(gallery.score(case.probes) >= case.scores - _ROUNDING)
+
+
+def a_held_token_gives_a_template_that_owes_nothing_to_the_run(case: Case) -> None:
+    token, elsewhere = case.tokens[0], dataclasses.replace(case.protector, run_token=b"another run")
+    template = case.protector.held_by(token).enrol(case.vectors[0], token)
+    here, there = (
+        protector.held_by(token).gallery([template], [token]).score(case.probes)[:, 0]
+        for protector in (case.protector, elsewhere)
+    )
+    assert np.array_equal(here, there) and here[0] > here[1:].max()
+
+
 CHECKS: tuple[Callable[[Case], None], ...] = (
     templates_are_bytes_of_one_size,
     a_template_holds_neither_the_token_nor_a_vector,
@@ -112,8 +129,10 @@ CHECKS: tuple[Callable[[Case], None], ...] = (
     an_empty_gallery_gives_no_scores,
     a_revoked_template_does_not_match_its_successor,
     a_missing_region_never_raises_a_score,
-    the_stored_settings_give_the_same_templates_and_scores,
+    the_stored_settings_give_the_same_scores,
     the_report_measures_what_verify_scores,
+    calibration_sees_no_lower_scores_than_verify,
+    a_held_token_gives_a_template_that_owes_nothing_to_the_run,
 )
 
 
@@ -121,6 +140,7 @@ def check_protector(protector: Protector, draw: DrawSubject | None = None) -> No
     """Runs all `CHECKS`.
 
     Args:
+        protector: One without a `length` is tried on vectors of 128 values.
         draw: Makes a subject's vectors, for a protector that needs more of them than to lie close together.
 
     Raises:

@@ -10,7 +10,8 @@ from typing import Protocol
 
 import numpy as np
 
-from revoca_core.protectors.protector import Gallery, Protector, Sketcher
+from revoca_core.protectors.measuring import Gallery
+from revoca_core.protectors.protector import Protector, Sketcher
 
 _VALUES_A_BLOCK = 2**24
 _SCORES_AT_ONCE = 2**23

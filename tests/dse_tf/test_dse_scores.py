@@ -14,7 +14,8 @@ from dse_tf.hashing.sha256 import sha256
 from dse_tf.recipe import FAST
 from dse_tf.relighting import Donors, relit
 from revoca_core.data.samples import Layout
-from revoca_core.protectors.protector import NO_VECTORS, Enrolled
+from revoca_core.protectors.measuring import Enrolled
+from revoca_core.protectors.protector import NO_VECTORS
 
 TOKENS = [b"a", b"b", b"c"]
 

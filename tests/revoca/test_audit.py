@@ -20,7 +20,7 @@ def test_the_audit_finds_templates_unlinkable_and_the_key_essential(kind, others
 
 
 def test_the_audit_catches_a_token_that_does_nothing(fdfnet, monkeypatch):
-    monkeypatch.setattr("revoca_core.protectors.biohash.hashing.stream", lambda *_: bytes(32))
+    monkeypatch.setattr("revoca_core.protectors.hashing.hasher.stream", lambda *_: bytes(32))
     figures = fdfnet.audit().figures
     assert (
         figures["d_sys_reissue"] > 0.9

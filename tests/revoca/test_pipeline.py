@@ -48,7 +48,7 @@ def test_the_life_cycle_needs_no_training_no_texture_test_and_no_disk(tmp_path, 
     opened = OpenRun(vault)
     pipeline, owners = pipeline_of((24, 24), opened.run_token), np.arange(120) // 3
     others = pipeline.read(picture(100 + owner, number) for number, owner in enumerate(owners))
-    impostor = pipeline.scores(others, pipeline.trial_gallery(others, owners))[
+    impostor = pipeline.scores(others, pipeline.calibration_gallery(others, owners))[
         owners[:, None] != np.arange(40)
     ]
     assert not opened.is_trained()
@@ -77,7 +77,7 @@ def test_a_finder_may_give_colour():
     pipeline = parts.restore_pipeline(load_parts(stored), b"run")
     samples = pipeline.read([first, np.roll(first, 1, axis=2)])
     np.testing.assert_array_equal(samples.pixels[0, 0], first)
-    scores = pipeline.scores(samples, pipeline.trial_gallery(samples, np.arange(2)))
+    scores = pipeline.scores(samples, pipeline.calibration_gallery(samples, np.arange(2)))
     assert scores.diagonal().min() == 1 and scores[0, 1] < 0.6
 
 

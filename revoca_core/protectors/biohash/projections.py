@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 
 from revoca_core.crypto.streams import stream, uniform
+from revoca_core.protectors.hashing.transform import Transform, gram_schmidt, remembered
 
-_CACHED_BYTES = 400_000_000
 ROWS = 8  # of a shuffled projection. More would be faster, but lose the lengths of ever shorter rows.
-
-
-def gram_schmidt(vectors: np.ndarray) -> np.ndarray:
-    """Step 2: the rows made orthonormal in order. QR with a positive diagonal is that process, but stable."""
-    basis, triangle = np.linalg.qr(vectors.T)
-    return (basis * np.sign(np.diagonal(triangle))).T
 
 
 def projection(token: bytes, length: int, bits: int) -> np.ndarray:
@@ -44,30 +37,33 @@ def _norm(packed: np.ndarray) -> np.ndarray:
     return np.sqrt(np.bitwise_count(words).sum(axis=-1, dtype=np.uint16), dtype=np.float32)
 
 
-class Projections(Protocol):
-    """A way from tokens to projections. A key is what a token comes to, and what a server is sent."""
+class Projections(Transform):
+    """A way from tokens to projections. A key is what a server is sent."""
 
-    block: int  # how many keys may be made and used at once
-    small_keys: bool  # whether a whole vault's keys may be kept
-
-    def keys(self, tokens: Sequence[bytes]) -> np.ndarray: ...
-
+    @abstractmethod
     def project(self, features: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Step 3, from (probes, length) to (probes, keys, bits)."""
 
-    def carry_back(self, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    @abstractmethod
+    def transposed(self, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """The transpose of each key's projection, from (keys, bits) to (keys, length)."""
 
+    def hash(self, features: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return zero_crossing(self.project(features, keys))
 
-class Own:
+    def similarity(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return 1 - distance(first, second)
+
+    def carry_back(self, hashes: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return self.transposed(np.unpackbits(hashes, axis=-1) - np.float32(0.5), keys)
+
+
+class Own(Projections):
     """The paper's way: Gram-Schmidt for every subject. A key is the projection itself."""
 
-    block = 8
-    small_keys = False
-
     def __init__(self, length: int, bits: int) -> None:
-        kept = functools.lru_cache(_CACHED_BYTES // (4 * length * bits))
-        self._projection = kept(lambda token: projection(token, length, bits))
+        self.size = bits // 8
+        self._projection = remembered(lambda token: projection(token, length, bits), length * bits)
 
     def keys(self, tokens: Sequence[bytes]) -> np.ndarray:
         return np.stack([self._projection(token) for token in tokens])
@@ -75,11 +71,11 @@ class Own:
     def project(self, features: np.ndarray, keys: np.ndarray) -> np.ndarray:
         return (features @ keys).transpose(1, 0, 2)
 
-    def carry_back(self, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def transposed(self, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
         return (keys @ values[..., None])[..., 0]
 
 
-class Shuffled:
+class Shuffled(Projections):
     """One keyed projection for the run, after a keyed permutation and sign flip for each subject.
 
     Each subject's projection is still orthonormal, and the same matrix products serve them all. A key lists
@@ -93,7 +89,7 @@ class Shuffled:
     small_keys = True
 
     def __init__(self, length: int, bits: int, run_token: bytes, rows: int = ROWS) -> None:
-        self.length, rows = length, math.gcd(rows, length, bits)
+        self.length, self.size, rows = length, bits // 8, math.gcd(rows, length, bits)
         self._mix = projection(stream(run_token, "rows", 32), rows, rows)
         self._each_row = projection(run_token, length // rows, bits // rows)
 
@@ -115,7 +111,7 @@ class Shuffled:
         rows = self._mix @ shuffled.reshape(-1, len(self._mix), len(self._each_row))
         return (rows.reshape(-1, len(self._each_row)) @ self._each_row).reshape(len(features), len(keys), -1)
 
-    def carry_back(self, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def transposed(self, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
         rows = values.reshape(-1, self._each_row.shape[1]) @ self._each_row.T
         shuffled = self._mix.T @ rows.reshape(len(keys), len(self._mix), -1)
         signed = np.zeros((len(keys), 2 * self.length), np.float32)

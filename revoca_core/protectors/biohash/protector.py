@@ -4,70 +4,58 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from functools import cached_property
+from typing import Literal, Self
 
 import numpy as np
 
-from revoca_core.errors import InputError
-from revoca_core.protectors.biohash.hashing import BioHasher, BioHashGallery
-from revoca_core.protectors.biohash.projections import ROWS, Own, Shuffled
-from revoca_core.protectors.biohash.sketches import BioHashSketcher
-from revoca_core.protectors.protector import Ask, Conditions, Encode, Enrolled, Leak, Protector, ServingGraph
-
-_BIT_LENGTHS = range(8, 8192 + 1, 8)
+from revoca_core.protectors.biohash.projections import ROWS, Own, Projections, Shuffled
+from revoca_core.protectors.hashing.hasher import HashGallery
+from revoca_core.protectors.hashing.protector import HashProtector
+from revoca_core.protectors.protector import Ask, ServingGraph
+from revoca_core.protectors.units import unit_length
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class BioHash(Protector):
+class BioHash(HashProtector):
     """`projection` is "own", as in the paper, or "shuffled". `projections.py` has both."""
 
-    bits: int
-    projection: str = "shuffled"
+    bits: int = 4096
+    projection: Literal["own", "shuffled"] = "shuffled"
     rows: int = ROWS  # of a shuffled projection
 
-    @cached_property
-    def hasher(self) -> BioHasher:
-        own = self.projection == "own"
-        projections = (
-            Own(self.length, self.bits)
-            if own
-            else Shuffled(self.length, self.bits, self.run_token, self.rows)
-        )
-        return BioHasher(self.layout, self.length, self.bits, projections)
+    def __post_init__(self) -> None:
+        self.require("bits", range(8, 8192 + 1, 8))
+        self.require("rows", range(1, ROWS + 1))
 
-    def enrol(self, vectors: np.ndarray, token: bytes) -> bytes:
-        return self.hasher.enrol(vectors, token)
+    def transform(self) -> Projections:
+        if self.projection == "own":
+            return Own(self.length, self.bits)
+        return Shuffled(self.length, self.bits, self.run_token, self.rows)
 
-    def gallery(self, templates: Sequence[bytes], tokens: Sequence[bytes]) -> BioHashGallery:
-        return self.hasher.gallery(templates, tokens)
+    def held_by(self, token: bytes) -> Self:
+        """A shuffle would leave the features' magnitudes to whoever knows the projection behind it."""
+        return dataclasses.replace(self, run_token=token, projection="own")
 
-    def compare(self, presented: bytes, stored: bytes) -> float:
-        return self.hasher.compare(presented, stored)
-
-    def sketcher(self) -> BioHashSketcher:
-        return BioHashSketcher(self.hasher)
-
-    def conditions(self, enrolled: Enrolled, bits: Sequence[int]) -> Conditions:
-        from revoca_core.protectors.biohash.conditions import TokenConditions
-
-        for length in bits:
-            if length not in _BIT_LENGTHS:
-                raise InputError(f"bits must be a multiple of 8, up to {_BIT_LENGTHS[-1]}; got {length!r}")
-        other_lengths = [dataclasses.replace(self, bits=length).hasher for length in bits]
-        each_part = dataclasses.replace(self, layout=dataclasses.replace(self.layout, summed=1))
-        return TokenConditions(
-            self.hasher, enrolled, other_lengths, each_part.hasher if self.layout.summed > 1 else None
-        )
-
-    def attack(self, enrolled: Enrolled, encode: Encode, photos: np.ndarray) -> Leak:
-        from revoca_core.protectors.biohash.attack import recovered_features
-
-        return recovered_features(self.hasher, enrolled)
+    def linkages(self, templates: Sequence[bytes]) -> dict[str, np.ndarray]:
+        """Through a shared projection, any token gives a template's values back, in some order."""
+        features = self.hasher.gallery(templates, [b""] * len(templates)).carried_back()
+        magnitudes = np.sort(np.abs(unit_length(features))).reshape(len(templates), -1)
+        return {**super().linkages(templates), "sorted magnitudes": magnitudes}
 
     def serving_graph(self) -> ServingGraph:
         from revoca_core.protectors.biohash.graph import serving_graph
 
         return serving_graph(self.hasher)
 
-    def score_served(self, gallery: BioHashGallery, ask: Ask, present: np.ndarray) -> np.ndarray:
-        return gallery.score_served(ask, present)
+    def score_served(self, gallery: HashGallery, ask: Ask, present: np.ndarray) -> np.ndarray:
+        regions, similarity = (
+            np.arange(len(present)).reshape(self.layout.units, -1),
+            self.hasher.transform.similarity,
+        )
+        found = present[regions].min(axis=1)
+        result = np.zeros((1, len(regions), len(gallery.tokens)), np.float32)
+        for unit in np.flatnonzero(found).tolist():
+            for subjects, keys in gallery.blocks(unit):
+                bits = ask(regions[unit], {"projection": keys[None]})["bits"][0].astype(np.uint8)
+                result[0, unit, subjects] = similarity(bits, gallery.hashes[subjects, unit])
+        return self.hasher.combine(gallery.masked(result, found[None]), axis=1)

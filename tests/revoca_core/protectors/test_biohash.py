@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from fdfnet_tf.recipe import FAST, PAPER
 from revoca_core.crypto.streams import uniform
 from revoca_core.data.samples import PARTS, Layout
-from revoca_core.protectors.biohash.fusion import sum_rule
 from revoca_core.protectors.biohash.projections import Shuffled, distance, projection
 from revoca_core.protectors.biohash.protector import BioHash
-from revoca_core.protectors.protector import Enrolled
+from revoca_core.protectors.measuring import Enrolled
+from revoca_core.protectors.units import sum_rule
 
 HAND = Layout(4, PARTS)
 TOKENS = [bytes([number]) for number in range(6)]
@@ -50,7 +50,7 @@ def test_a_shuffled_projection_is_orthonormal_and_the_subjects_own(length):
     keys, values = shuffled.keys([b"a", b"b"]), features(2, 64)
     assert np.allclose(matrix_of(shuffled, np.arange(length)), shuffled.shared, atol=1e-6)
     first, second = (matrix_of(shuffled, key) for key in keys)
-    assert np.allclose(shuffled.carry_back(values, keys), [first @ values[0], second @ values[1]], atol=1e-5)
+    assert np.allclose(shuffled.transposed(values, keys), [first @ values[0], second @ values[1]], atol=1e-5)
     assert np.allclose(first.T @ first, np.eye(64), atol=1e-5)
     assert np.abs(first.T @ second).max() < 0.3
 
@@ -75,10 +75,10 @@ def test_the_packed_distance_is_the_papers_formula(pair):
 @recipes
 def test_a_gallery_scores_as_one_subject_at_a_time_would(recipe):
     of, samples, probes = protector(recipe, Layout()), features(6, 3, 1, 32), features(5, 1, 32, seed=1)
-    of.hasher.projections.block = 4
+    of.hasher.transform.block = 4
     gallery = of.gallery([of.enrol(*pair) for pair in zip(samples, TOKENS, strict=True)], TOKENS)
     for column, (own, token) in enumerate(zip(samples, TOKENS, strict=True)):
-        matrix = matrix_of(of.hasher.projections, of.hasher.keys([token], 0)[0])
+        matrix = matrix_of(of.hasher.transform, of.hasher.keys([token], 0)[0])
         t, q = 1.0 * (own.mean(axis=0) @ matrix > 0), 1.0 * (probes[:, 0] @ matrix > 0)
         expected = 1 - np.linalg.norm(q - t, axis=1) / (np.linalg.norm(q, axis=1) + np.linalg.norm(t))
         assert gallery.score(probes)[:, column] == pytest.approx(expected, abs=1e-6)

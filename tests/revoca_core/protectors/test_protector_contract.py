@@ -5,7 +5,7 @@ import pytest
 
 from dse_tf.hashing.codes import code_of
 from dse_tf.hashing.protector import CodeHash
-from revoca.pipeline.parts import PROTECTORS, protector_named
+from revoca.pipeline.protectors import PROTECTORS, protector_named
 from revoca_core.data.samples import PARTS, Layout
 from revoca_core.protectors import contract
 from revoca_core.protectors.biohash.protector import BioHash
@@ -75,7 +75,7 @@ FAULTS = {
         ),
     },
     contract.a_missing_region_never_raises_a_score: scoring(lambda s, vectors: s + np.isnan(vectors).any()),
-    contract.the_stored_settings_give_the_same_templates_and_scores: {
+    contract.the_stored_settings_give_the_same_scores: {
         "__post_init__": lambda self: object.__setattr__(self, "run_token", np.random.default_rng().bytes(32))
     },
     contract.the_report_measures_what_verify_scores: scoring(lambda scores, _: scores / 2),

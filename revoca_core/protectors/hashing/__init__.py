@@ -1,0 +1,1 @@
+"""What BioHash, IoM and MLP-Hash share: each hashes a unit under a token, and compares hashes."""
