@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from revoca.admission.request import EnrolmentRequest
 from revoca.admission.score_levels import ScoreLevels
 from revoca.pipeline.pipeline import Pipeline
 from revoca.runs.contents import Row
@@ -16,7 +17,6 @@ from revoca_core.data.datasets import Sample
 from revoca_core.data.samples import Samples
 from revoca_core.data.splits import Split
 from revoca_core.data.training_set import TrainingSet
-from revoca_core.images.pictures import Picture
 from revoca_core.metrics.thresholds import Calibration
 
 
@@ -26,9 +26,7 @@ class EnrolmentMethod(Protocol):
     @property
     def claims(self) -> ImpostorClaims: ...
 
-    def enrol(
-        self, run: OpenRun, subject: str, pictures: Sequence[Picture], replace: bool, allow_duplicate: bool
-    ) -> None:
+    def enrol(self, run: OpenRun, request: EnrolmentRequest) -> None:
         """Checks the pictures, and gives the subject a template."""
 
     def may_learn(self, good: np.ndarray) -> np.ndarray:
