@@ -56,3 +56,15 @@ def call(method: str, **options: object) -> str:
 def percent(rate: float) -> str:
     """Two decimals, or more where a rate is small but not zero."""
     return f"{rate * 100:.2f}%" if rate >= 0.001 else f"{rate * 100:.4f}".rstrip("0").rstrip(".") + "%"
+
+
+def duration(seconds: float) -> str:
+    """In the unit that suits it, to two digits.
+
+    >>> duration(0.0004), duration(95), duration(7200), duration(float("inf"))
+    ('0.4 ms', '95 s', '2 h', 'never')
+    """
+    for unit, size, below in (("ms", 0.001, 1), ("s", 1, 120), ("min", 60, 7200), ("h", 3600, 172_800)):
+        if seconds < below:
+            return f"{float(f'{seconds / size:.2g}'):g} {unit}"
+    return f"{seconds / 86_400:,.0f} days" if seconds < float("inf") else "never"

@@ -1,6 +1,6 @@
-"""Writes the quality gate and the thresholds that ship with Revoca, from the tuning half of LFW.
+"""Writes the quality gate, the population and the thresholds that ship, from the tuning half of LFW.
 
-Both are statistics over hundreds of people. No photo or vector of any one of them is kept.
+All are statistics over hundreds of people. No photo or vector of any one of them is kept.
 """
 
 from __future__ import annotations
@@ -18,7 +18,9 @@ from revoca.pipeline.pipeline import by_owner
 from revoca_core.faces.gate import FaceGate
 from revoca_core.faces.scheme import SCHEME
 from revoca_core.metrics.thresholds import Calibration
+from revoca_core.protectors.population import Population
 from revoca_core.protectors.units import unit_length
+from revoca_core.storage.arrays import dump_arrays
 
 AXES = 24  # of a flaw's variance
 REFUSED_TEMPLATES, REFUSED_PICTURES = 0.01, 0.001  # of clean ones
@@ -38,6 +40,10 @@ def write(photos: Photos) -> None:
     triples = {owner: own for owner, own in triples.items() if _cosines(own, own).min() > OTHER_PERSON}
     home = ROOT / "revoca_core/faces"
     (home / "sface_gate.npz").write_bytes(_gate(photos, vectors[:, 0], list(triples.values())).dump())
+    population = Population.fit(vectors, len(np.unique(owners)))._asdict()
+    (home / "sface_population.npz").write_bytes(
+        dump_arrays({k: np.float32(v) for k, v in population.items()})
+    )
     (home / "sface_thresholds.json").write_text(
         json.dumps(_thresholds(photos, vectors, owners, triples)) + "\n"
     )

@@ -11,7 +11,11 @@ from revoca_core.importing import import_named
 from revoca_core.quality.gate import Gate
 
 # By the names that runs store.
-_GATES = {"pixels": "revoca_core.quality.gate:QualityGate", "faces": "revoca_core.faces.gate:FaceGate"}
+_GATES = {
+    "pixels": "revoca_core.quality.gate:QualityGate",
+    "faces": "revoca_core.faces.gate:FaceGate",
+    "none": "revoca_core.vectors.parts:NoGate",
+}
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from revoca.api.run import Run, opened
+from revoca.evaluation.comparison import Comparison
 from revoca.evaluation.detector_scoring import DetectorResult, measure_detector
-from revoca.evaluation.scoring import SchemeResult, measure_scheme
+from revoca.evaluation.pair_scoring import measure_pairs
+from revoca.evaluation.scoring import measure_scheme
+from revoca.pipeline.protectors import ProtectorChoice
 from revoca.pipeline.schemes import DETECTOR
+from revoca.pipeline.splitting import Data
 from revoca.report.json_files import write_json
 from revoca.report.summary import Evaluation
+from revoca.report.summary_table import Result, SummaryTable
 from revoca.runs.open_run import OpenRun
 from revoca.runs.sealed_run import KeyFile
 from revoca_core.errors import InputError
@@ -20,16 +27,20 @@ from revoca_core.wording import option
 
 def evaluate(
     *runs: Place | Run,
-    data: Place | Sequence[Place] | None = None,
-    strangers: Place | None = None,
+    data: Data | Sequence[Place] | None = None,
+    strangers: Data | None = None,
     out: Place | None = None,
     scores: bool = False,
     bits: Sequence[int] = (),
+    protector: ProtectorChoice | Sequence[ProtectorChoice] = (),
+    pairs: Place | None = None,
+    repeats: int = 1,
     key_file: KeyFile = None,
 ) -> Evaluation:
-    """Writes report.html and metrics.json. The arguments are the flags of `revoca evaluate`.
+    """Writes report.html, metrics.json and summary tables. The arguments are `revoca evaluate`'s flags.
 
-    They go to `out`, or else to RUN/report, or for several runs to "comparison" beside the first.
+    They go to `out`, or else to RUN/report, or for several runs to "comparison" beside the first. Each
+    `protector` is a name, a class or an object.
     """
     from revoca.report.page import write_report
     from revoca.report.score_files import write_scores
@@ -38,34 +49,67 @@ def evaluate(
     measured = [opened(run, key_file) for run in runs]
     if not measured:
         raise InputError("no run was given; name one or more")
-    sources = [data] if isinstance(data, str | bytes | os.PathLike) else list(data or ())
-    results: dict[str, SchemeResult | DetectorResult] = {}
+    sources: list[Any] = [data] if isinstance(data, str | bytes | os.PathLike | Mapping) else list(data or ())
+    choices = protector.split(",") if isinstance(protector, str) else protector
+    comparison = Comparison(choices if isinstance(choices, Sequence) else [choices], repeats, bits)
     for run in measured:
-        name = (
-            run.path.name
-            if sum(r.path.name == run.path.name for r in measured) == 1
-            else _long_name(run, measured)
-        )
-        if run.kind == DETECTOR:
-            if strangers or bits or scores:
-                others = ", ".join(map(option, ("strangers", "bits", "scores")))
-                raise InputError(f"{others} do not apply to a detector; leave them out")
-            results[name] = measure_detector(run, sources)
-        elif len(sources) > 1:
-            raise InputError(f"{option('data')}: {run.path} is evaluated on one folder; got {len(sources)}")
-        else:
-            results[name] = measure_scheme(run, sources[0] if sources else None, strangers, bits)
+        _require_possible(run, sources, comparison, strangers, pairs, scores)
+    results: dict[str, Result] = {}
+    labels: dict[str, str] = {}
+    for run in measured:
+        unique = sum(other.path.name == run.path.name for other in measured) == 1
+        name = run.path.name if unique else _long_name(run, measured)
+        for label, result in _measure(run, sources, comparison, strangers, pairs).items():
+            whole = f"{name}: {label}" if label and len(measured) > 1 else label or name
+            results[whole], labels[whole] = result, label
 
     first, several = measured[0].path, len(results) > 1
-    folder = chosen or (first.with_name("comparison") if several else first / "report")
+    folder = chosen or (first.with_name("comparison") if len(measured) > 1 else first / "report")
     folder.mkdir(parents=True, exist_ok=True)
-    each = {name: result.metrics for name, result in results.items()}
-    metrics = {"runs": each} if several else next(iter(each.values()))
+    each, table = {name: result.metrics for name, result in results.items()}, SummaryTable.of(results, labels)
+    metrics: dict[str, Any] = {"runs": each} if several else next(iter(each.values()))
+    if table.recipes:
+        metrics["recipes"] = table.recipes
     write_json(folder / "metrics.json", metrics)
-    for number, result in enumerate(results.values(), 1):
-        if scores and isinstance(result, SchemeResult):
-            write_scores(folder / "scores" / (f"{number}-{result.run.path.name}" if several else ""), result)
-    return Evaluation(write_report(folder, results), metrics, results)
+    table.write(folder)
+    for number, (name, result) in enumerate(results.items(), 1):
+        if scores and not isinstance(result, DetectorResult):
+            own = "-".join([str(number), result.run.path.name, *re.findall(r"\w+", labels[name])[:2]])
+            write_scores(folder / "scores" / (own if several else ""), result)
+    return Evaluation(write_report(folder, results, table), metrics, results, table)
+
+
+def _require_possible(
+    run: OpenRun,
+    sources: list[Any],
+    comparison: Comparison,
+    strangers: Data | None,
+    pairs: Place | None,
+    scores: bool,
+) -> None:
+    if run.kind == DETECTOR:
+        if strangers or pairs or scores or comparison.varies or comparison.bits:
+            others = ", ".join(map(option, ("strangers", "bits", "scores", "protector", "pairs", "repeats")))
+            raise InputError(f"{others} do not apply to a detector; leave them out")
+        return
+    if len(sources) > 1:
+        raise InputError(f"{option('data')}: {run.path} is evaluated on one folder; got {len(sources)}")
+    if pairs and (strangers or not sources):
+        raise InputError(
+            f"{option('pairs')} needs their samples as {option('data')}, and no {option('strangers')}"
+        )
+    comparison.require_possible(run)
+
+
+def _measure(
+    run: OpenRun, sources: list[Any], comparison: Comparison, strangers: Data | None, pairs: Place | None
+) -> Mapping[str, Result]:
+    """By the label of each protector, which is empty for the run's own."""
+    if run.kind == DETECTOR:
+        return {"": measure_detector(run, sources)}
+    if pairs:
+        return measure_pairs(run, sources[0], pairs, comparison)
+    return measure_scheme(run, sources[0] if sources else None, strangers, comparison)
 
 
 def _long_name(run: OpenRun, runs: Sequence[OpenRun]) -> str:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
+from revoca.admission.request import EnrolmentRequest
 from revoca.enrolment.methods import method_of
 from revoca.pipeline.decisions import Decision
-from revoca.pipeline.schemes import DETECTOR
+from revoca.pipeline.schemes import DETECTOR, VECTORS
 from revoca.runs import verification
 from revoca.runs.keyless_run import vault_at
 from revoca.runs.open_run import OpenRun
 from revoca.runs.sealed_run import KeyFile
+from revoca_core.crypto.token_files import new_token, read_token
 from revoca_core.errors import InputError
-from revoca_core.images.pictures import Pictures, one_picture, picture_list
+from revoca_core.images.pictures import Picture, Pictures, one_picture, picture_list
 from revoca_core.images.reading import read_image
 from revoca_core.images.sources import Source
 from revoca_core.metrics.thresholds import Calibration
@@ -26,6 +29,7 @@ from revoca_core.process import forks
 if TYPE_CHECKING:
     import keras
 
+    from revoca.pipeline.splitting import Data
     from revoca.report.audit_page import Audit
     from revoca_core.faces.detector import FaceDetector
     from revoca_core.finders.boxes import Boxes
@@ -60,6 +64,7 @@ class Run:
 
     An image is a path, encoded bytes, an array, a PIL image, a file object or a data URL. For a run of
     ready-cropped parts it may be a dict of them. `images` is one image, or any iterable of images.
+    A run of vectors takes arrays or .npy files in their place, each with one vector or with one in each row.
 
     Any call may raise `TamperedError` or `UnavailableError`, and one that takes images `ImageError`.
     """
@@ -72,7 +77,14 @@ class Run:
         return self._opened.subjects()
 
     def enroll(
-        self, subject: str, images: Pictures, *, replace: bool = False, allow_duplicate: bool = False
+        self,
+        subject: str,
+        images: Pictures,
+        *,
+        replace: bool = False,
+        allow_duplicate: bool = False,
+        token_out: Place | None = None,
+        bits: int | None = None,
     ) -> None:
         """Makes the subject's template from one or more images.
 
@@ -81,6 +93,8 @@ class Run:
         Args:
             replace: Re-issue the template of a subject who is enrolled.
             allow_duplicate: Enrol the images even if they match another subject.
+            token_out: A new file for a random token, which the subject keeps and `verify` needs.
+            bits: The length of this subject's code, in a run of commitments.
 
         Raises:
             AlreadyEnrolledError: The name is taken, and `replace` is false.
@@ -89,40 +103,54 @@ class Run:
         """
         self._opened.require_own_secrets("enroll")
         subject = subject_name(subject)
-        pictures = picture_list(images)
+        pictures = self._pictures(images)
         if not pictures:
             raise InputError(f"no image of {subject!r} was given; give one or more")
         if len(pictures) > MOST_PICTURES:
             raise InputError(f"{len(pictures):,} images of one subject; give at most {MOST_PICTURES:,}")
-        method_of(self._opened.scheme).enrol(self._opened, subject, pictures, replace, allow_duplicate)
+        method = method_of(self._opened.scheme)
+        with contextlib.nullcontext() if token_out is None else new_token(token_out, self.path) as token:
+            method.enrol(
+                self._opened, EnrolmentRequest(subject, pictures, replace, allow_duplicate, token, bits)
+            )
 
-    def verify(self, subject: str, image: Pictures) -> Decision:
+    def verify(self, subject: str, image: Pictures, *, token: Place | bytes | None = None) -> Decision:
         """Whether the image shows this subject.
 
+        Args:
+            token: The file that `token_out` named at enrolment, or its content. A wrong one is rejected.
+
         Raises:
+            InputError: The subject holds a token and none is given, or the other way round.
             NotEnrolledError: Nobody is enrolled under the name.
             NotCalibratedError: The run has no threshold.
         """
-        return self.verify_each(subject_name(subject), one_picture(image))[0]
+        return self.verify_each(subject_name(subject), self._one_picture(image), token=token)[0]
 
-    def verify_each(self, subject: str, images: Pictures) -> list[Decision]:
+    def verify_each(
+        self, subject: str, images: Pictures, *, token: Place | bytes | None = None
+    ) -> list[Decision]:
         """`verify` for several images, which is faster than one at a time."""
         self._opened.require_own_secrets("verify")
         # The images are received before the vault is read, for a revocation may come while a pipe is awaited.
-        return verification.verify(self._opened, subject_name(subject), picture_list(images))
+        subject, pictures = subject_name(subject), self._pictures(images)
+        return verification.verify(
+            self._opened, subject, pictures, None if token is None else read_token(token)
+        )
 
     def identify(self, image: Pictures) -> Decision:
-        """Which enrolled subject the image shows, if any.
+        """Which enrolled subject the image shows, if any. Those who hold their token are never found.
 
         Raises:
             NotCalibratedError: The run has no threshold for a search of so many subjects.
+            UnsupportedError: The run holds commitments.
         """
-        return self.identify_each(one_picture(image))[0]
+        return self.identify_each(self._one_picture(image))[0]
 
     def identify_each(self, images: Pictures) -> list[Decision]:
         """`identify` for several images, which is faster than one at a time."""
         self._opened.require_own_secrets("identify")
-        return verification.identify(self._opened, picture_list(images))
+        return verification.identify(self._opened, self._pictures(images))
 
     def revoke(self, *subjects: str, everybody: bool = False) -> list[str]:
         """Erases these subjects' templates, or everybody's, and returns the names.
@@ -133,7 +161,7 @@ class Run:
         return self._opened.revoke(None if everybody else subjects)
 
     def calibrate(
-        self, far: float | None = None, strangers: Place | None = None, search_rate: float | None = None
+        self, far: float | None = None, strangers: Any = None, search_rate: float | None = None
     ) -> Calibration:
         """Sets the thresholds: `far` false accepts a claim, and `search_rate` false matches a search.
 
@@ -145,10 +173,10 @@ class Run:
         return recalibrate(self._opened, method_of(self._opened.scheme), far, strangers, search_rate)
 
     def audit(
-        self, strangers: Place | None = None, out: Place | None = None, data: Place | None = None
+        self, strangers: Data | None = None, out: Place | None = None, data: Data | None = None
     ) -> Audit:
         """Measures the run's protection, writes audit.html and audit.json, and returns the findings."""
-        from revoca.evaluation.audit import audit
+        from revoca.evaluation.auditing.audit import audit
         from revoca.report.audit_page import write_audit
 
         folder = path_of(out) if out else self.path / "report"
@@ -201,6 +229,16 @@ class Run:
         with run.reading() as contents:
             arrays = run.keras_arrays(contents, "detector" if run.kind == DETECTOR else "encoder")
         return build_keras_model(arrays)
+
+    def _pictures(self, images: Pictures) -> list[Picture]:
+        if self._opened.kind != VECTORS:
+            return picture_list(images)
+        from revoca_core.vectors.reading import vector_list
+
+        return vector_list(images)
+
+    def _one_picture(self, image: Pictures) -> Picture:
+        return one_picture(self._pictures(image) if self._opened.kind == VECTORS else image)
 
 
 def opened(run: Place | Run, key_file: KeyFile = None) -> OpenRun:

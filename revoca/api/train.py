@@ -10,21 +10,22 @@ from typing import Any
 from revoca.api.run import Run, load
 from revoca.enrolment.methods import method_of
 from revoca.pipeline.protectors import with_protector_settings
-from revoca.pipeline.schemes import DETECTOR, scheme_named
+from revoca.pipeline.schemes import DETECTOR, VECTORS, scheme_named
+from revoca.pipeline.splitting import Data
 from revoca.runs.keyless_run import HEADER, KeylessRun, vault_at
 from revoca.runs.sealed_run import KeyFile
 from revoca.training.start_or_resume import TrainingJob, is_taken
 from revoca_core.errors import InputError
 from revoca_core.nn import devices
 from revoca_core.paths import Place
-from revoca_core.recipe import Recipe
+from revoca_core.recipe import ProtectorRecipe, Recipe
 from revoca_core.storage.vault import Vault
 from revoca_core.wording import option
 
 
 def train(
     scheme: str,
-    data: Place | Sequence[Place],
+    data: Data | Sequence[Place],
     out: Place,
     *,
     recipe: str | Recipe = "fast",
@@ -34,7 +35,7 @@ def train(
     shots: int | str | None = None,
     split: str | None = None,
     detector: Place | None = None,
-    strangers: Place | None = None,
+    strangers: Any = None,
     find_faces: bool = False,
     models: Place | None = None,
     key_file: KeyFile = None,
@@ -42,12 +43,14 @@ def train(
 ) -> Run | None:
     """Trains "dse" or "fdfnet" on a folder of subjects, or "roi" on one or more YOLO data.yaml files.
 
-    "face" trains nothing, and enrols a folder of subjects.
+    "face" trains nothing, and enrols a folder of subjects. "vectors" enrols a .npz file, or a dict, with the
+    arrays "vectors", "subjects" and optionally "names". Its `strangers` take the same form.
 
-    `recipe` is a name or a recipe, and further keywords replace its fields. The other arguments are the
-    flags of `revoca train`. Returns the run, or None on a worker that is not the chief.
+    `recipe` is a name or a recipe, and further keywords replace its fields. `protector` is a name, a class or
+    an object, and its settings are keywords too. The other arguments are the flags of `revoca train`.
+    Returns the run, or None on a worker that is not the chief.
     """
-    sources = [data] if isinstance(data, str | bytes | os.PathLike) else list(data)
+    sources: list[Any] = [data] if isinstance(data, str | bytes | os.PathLike | Mapping) else list(data)
     name = recipe if isinstance(recipe, str) else "custom"
     job = TrainingJob(vault_at(out), scheme, name, seed, repeatable, resume, key_file)
     if scheme == DETECTOR:
@@ -63,12 +66,16 @@ def train(
     else:
         chosen = scheme_named(scheme)
         if len(sources) != 1:
-            raise InputError(f"{option('data')}: {scheme} trains on one folder; got {len(sources)}")
+            raise InputError(f"{option('data')}: {scheme} trains on one data set; got {len(sources)}")
         protocol = {"shots": None if shots is None else str(shots), "split": split or chosen.split}
         if chosen.training is None:
             if detector:
                 raise InputError(f"{scheme} has its own finder; leave out {option('detector')}")
-            _face_run(job, recipe, fields, models, sources[0], protocol, strangers)
+            if scheme == VECTORS and (models or find_faces):
+                raise InputError(
+                    f"{scheme} takes no faces; leave out {option('models')} and {option('find_faces')}"
+                )
+            _ready_run(job, recipe, fields, models, sources[0], protocol, strangers)
             return load(out, key_file=key_file)
         from revoca.training.scheme_training import train_scheme
         from revoca_core.faces import finder
@@ -109,7 +116,7 @@ def init(
     if is_taken(vault := vault_at(run)) and not _is_unfinished_face_run(vault):
         raise InputError(f"{vault.location}: exists already; name a new folder")
     job = TrainingJob(vault, "face", "fast", seed=0, repeatable=False, resume=True, key_file=key_file)
-    _face_run(
+    _ready_run(
         job, "fast", fields, models, None, {"shots": None, "split": scheme_named("face").split}, strangers
     )
     return load(run, key_file=key_file)
@@ -123,11 +130,20 @@ def _is_unfinished_face_run(vault: Vault) -> bool:
     )
 
 
-def _face_run(job: TrainingJob, recipe: str | Recipe, fields: Mapping[str, Any], *rest: Any) -> None:
-    from revoca.enrolment.face_runs import create_face_run
+def _ready_run(
+    job: TrainingJob, recipe: str | Recipe, fields: Mapping[str, Any], models: Place | None, *rest: Any
+) -> None:
+    from revoca.enrolment import ready_encoders
+    from revoca.enrolment.ready_runs import create_ready_run
     from revoca_core.faces.recipe import RECIPES
 
-    create_face_run(job, _recipe(RECIPES, recipe, fields), *rest)
+    if job.kind == VECTORS:
+        create_ready_run(
+            job, _recipe({"fast": ProtectorRecipe()}, recipe, fields), ready_encoders.for_vectors, *rest
+        )
+    else:
+        chosen = _recipe(RECIPES, recipe, fields)
+        create_ready_run(job, chosen, lambda _: ready_encoders.for_faces(chosen, models), *rest)
 
 
 def _recipe(recipes: Mapping[str, Any], recipe: str | Recipe, fields: Mapping[str, Any]) -> Any:

@@ -50,7 +50,7 @@ def parser() -> argparse.ArgumentParser:
         "metavar": "IMAGE",
         "type": str,
         "nargs": "+",
-        "help": "an image file, a pipe, or - for standard input",
+        "help": "an image file, a pipe, or - for standard input; in a run of vectors a .npy file",
     }
     as_json: dict[str, Any] = {
         "dest": "as_json",
@@ -63,7 +63,9 @@ def parser() -> argparse.ArgumentParser:
             "--models", metavar="DIR", help="holds the face models (default: REVOCA_MODELS, or download them)"
         )
         add("--encoder", metavar="FILE", help="an ONNX network of your own for faces, in place of SFace")
-        add("--protector", metavar="NAME", help="biohash (default), or your own as MODULE:NAME")
+        add(
+            "--protector", metavar="NAME", help="biohash (default), commitment, iom, mlp-hash, or MODULE:NAME"
+        )
         add("--bits", type=int, metavar="N", help="the length of a code or a hash")
         add("--strangers", metavar="DIR", help="photos of other people, to set the thresholds by")
         add(
@@ -73,7 +75,7 @@ def parser() -> argparse.ArgumentParser:
             action="append",
             default=[],
             metavar="NAME=VALUE",
-            help="a recipe field",
+            help="a field of the recipe, or a setting of its protector",
         )
 
     add = command("init", "make an empty run for faces, ready at once", "door", on_run=False)
@@ -84,10 +86,13 @@ def parser() -> argparse.ArgumentParser:
     add(
         "scheme",
         choices=[*SCHEMES, DETECTOR],
-        help="dse: faces; fdfnet: knuckles and nails; face: faces, with no training; roi: a detector",
+        help="dse: faces; fdfnet: fingers; face: faces, untrained; vectors: your features; roi: a detector",
     )
     add(
-        "--data", required=True, action="append", help="a folder of subjects; for roi a data.yaml, repeatable"
+        "--data",
+        required=True,
+        action="append",
+        help="a folder of subjects; for vectors a .npz file; for roi a data.yaml, repeatable",
     )
     add("--out", required=True, metavar="RUN", help="the new run's folder")
     add("--recipe", default="fast", metavar="fast|paper", help="fast (default) is our best; paper is literal")
@@ -107,17 +112,23 @@ def parser() -> argparse.ArgumentParser:
     add("--strangers", metavar="DIR", help="photos of people who are not enrolled, as further impostors")
     add("--out", metavar="DIR", help="where to write (default: RUN/report)")
     add("--scores", action="store_true", help="write every score to scores/CONDITION.csv")
-    add("--bits", type=lengths, default=(), metavar="N,N,...", help="further hash lengths (fdfnet, face)")
+    add("--bits", type=lengths, default=(), metavar="N,N,...", help="further lengths of the hash or the code")
+    add("--protector", type=names, default=(), metavar="A,B,...", help="compare these on the same features")
+    add("--pairs", metavar="FILE", help="score the pairs that this file lists, as LFW's pairs.txt does")
+    add("--repeats", type=int, default=1, metavar="N", help="measure with N draws of the tokens")
 
     add = command("enroll", "make a subject's template", "runs/faces ada ada/*.png")
     add("subject", **subject)
     add("images", **images)
     add("--replace", action="store_true", help="re-issue the template of a subject who is enrolled")
     add("--allow-duplicate", action="store_true", help="enrol the images even if they match another subject")
+    add("--token-out", metavar="FILE", help="write a random token there, which the subject keeps for verify")
+    add("--bits", type=int, metavar="N", help="the length of this subject's code, in a run of commitments")
 
     add = command("verify", "check that images show a subject", "runs/faces ada door.png")
     add("subject", **subject)
     add("images", **images)
+    add("--token", metavar="FILE", help="the token of a subject who holds one")
     add("--json", **as_json)
 
     add = command("identify", "find who images show", "runs/faces door.png")
@@ -177,6 +188,10 @@ def parser() -> argparse.ArgumentParser:
 
 def lengths(text: str) -> list[int]:
     return [int(item) for item in text.split(",")]
+
+
+def names(text: str) -> list[str]:
+    return [item.strip() for item in _text(text).split(",")]
 
 
 def _text(text: str) -> str:

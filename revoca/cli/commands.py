@@ -29,7 +29,7 @@ def init_command(run: str, **flags: Any) -> None:
 
 def train_command(scheme: str, **flags: Any) -> None:
     if run := revoca.train(scheme, **_with_fields(**flags)):
-        print(f"{'Made' if scheme == 'face' else 'Trained'} {run.path}")
+        print(f"{'Made' if scheme in ('face', 'vectors') else 'Trained'} {run.path}")
 
 
 def _with_fields(fields: list[tuple[str, str]], **flags: Any) -> dict[str, Any]:
@@ -46,13 +46,13 @@ def evaluate_command(runs: list[str], **flags: Any) -> None:
     print(revoca.evaluate(*runs, **flags))
 
 
-def enroll_command(run: str, subject: str, images: list[str], replace: bool, allow_duplicate: bool) -> None:
-    revoca.load(run).enroll(subject, _sources(images), replace=replace, allow_duplicate=allow_duplicate)
+def enroll_command(run: str, subject: str, images: list[str], **flags: Any) -> None:
+    revoca.load(run).enroll(subject, _sources(images), **flags)
     print(f"Enrolled {subject}")
 
 
-def verify_command(run: str, subject: str, images: list[str], as_json: bool) -> bool:
-    decisions = revoca.load(run).verify_each(subject, _sources(images))
+def verify_command(run: str, subject: str, images: list[str], token: str | None, as_json: bool) -> bool:
+    decisions = revoca.load(run).verify_each(subject, _sources(images), token=token)
     for decision in decisions:
         verdict = f"{'accepted' if decision else 'rejected'} as {decision.subject}"
         _print_decision(decision, verdict, ("image", "subject", "score", "threshold", "accepted"), as_json)
@@ -143,12 +143,16 @@ def detect_command(
 
 
 def calibrate_command(run: str, **flags: Any) -> None:
-    opened = revoca.load(run)
-    result = opened.calibrate(**flags)
+    from revoca.api.run import opened
+
+    loaded = revoca.load(run)
+    result = loaded.calibrate(**flags)
     print(f"From {result.basis}:")
     print(f"verify accepts from {result.for_claims():.3f}, for {result.far * 100:g}% false accepts per claim")
+    if not opened(loaded).searchable:
+        return
     try:
-        threshold = result.for_search(len(opened.subjects()))
+        threshold = result.for_search(len(loaded.subjects()))
     except RevocaError as error:
         log.warning("%s", error)
     else:

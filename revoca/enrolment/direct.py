@@ -11,6 +11,7 @@ import numpy as np
 from revoca.admission.checks import refuse_mixed, vectors_of_good_pictures
 from revoca.admission.guard import Guard
 from revoca.admission.newcomers import refuse_duplicate, with_newcomer
+from revoca.admission.request import EnrolmentRequest
 from revoca.admission.score_levels import ScoreLevels
 from revoca.pipeline.pipeline import Pipeline
 from revoca.runs.contents import Row, RunContents
@@ -19,8 +20,7 @@ from revoca.runs.records import site_scores_in, store_site_scores, usable_calibr
 from revoca.runs.roster import Roster
 from revoca.runs.search import Search
 from revoca.training.impostor_claims import OnEachOther
-from revoca_core.errors import NotCalibratedError
-from revoca_core.images.pictures import Picture
+from revoca_core.errors import InputError, NotCalibratedError
 from revoca_core.process import forks
 from revoca_core.wording import call, option
 
@@ -38,13 +38,15 @@ class DirectEnrolment:
     claims = OnEachOther()
 
     @forks.postponed()
-    def enrol(
-        self, run: OpenRun, subject: str, pictures: Sequence[Picture], replace: bool, allow_duplicate: bool
-    ) -> None:
+    def enrol(self, run: OpenRun, request: EnrolmentRequest) -> None:
+        subject, pictures = request.subject, request.pictures
         with run.reading() as contents:
             pipeline = run.pipeline(contents)
-            contents.require_free(subject, replace)
+            _require_free(contents, request)
             guard, calibration = Guard.read(contents), usable_calibration(contents)
+        protector = (
+            pipeline.protector if request.bits is None else pipeline.protector.for_subject(request.bits)
+        )
         if guard is None:
             from revoca.admission.guard_fitting import guard_of
 
@@ -56,24 +58,28 @@ class DirectEnrolment:
             )
         vectors = vectors_of_good_pictures(pipeline, guard.gate, pictures)
         refuse_mixed(pipeline, vectors, pictures, partial(levels.for_agreement, calibration))
-        nonce = run.nonce(subject)
-        row = Row(subject, nonce, pipeline.protector.enrol(vectors, run.token(nonce)))
-        if allow_duplicate:
+        if request.token:
+            nonce, token = run.held(request.token)
+            protector = protector.held_by(token)
+        else:
+            token = run.token(nonce := run.nonce(subject))
+        row = Row(subject, nonce, protector.enrol(vectors, token))
+        if request.allow_duplicate or not protector.searchable:
             guard.keep(run)
             with run.writing() as contents:
-                contents.require_free(subject, replace)
+                _require_free(contents, request)
                 contents.put([row])
             return
 
         def check(contents: RunContents, roster: Roster) -> SiteScores | None:
             """Gives the site's scores with this subject's, if those are new impostor scores."""
-            reissued, in_force = contents.require_free(subject, replace), usable_calibration(contents)
+            reissued, in_force = _require_free(contents, request), usable_calibration(contents)
             roster.require_intact(contents, without=subject)
             search = Search(roster, contents.rows_of, partial(run.gallery, pipeline))
             refuse_duplicate(
                 search, subject, vectors, levels.for_duplicates(in_force, len(roster) - reissued)
             )
-            if reissued or subject in trained_on:
+            if reissued or request.token or subject in trained_on:
                 return None
             return with_newcomer(site_scores_in(contents), search, vectors, trained_on, in_force)
 
@@ -106,3 +112,14 @@ class DirectEnrolment:
 
 
 METHOD: EnrolmentMethod = DirectEnrolment()
+
+
+def _require_free(contents: RunContents, request: EnrolmentRequest) -> bool:
+    """`require_free`. It also keeps a re-issue from putting a token holder back within the key's reach."""
+    enrolled = contents.require_free(request.subject, request.replace)
+    if not request.token and contents.holds_token(request.subject):
+        raise InputError(
+            f"{request.subject!r} holds a token of their own; add {option('token_out')} for a new one, or "
+            "revoke them first if they are to have none"
+        )
+    return enrolled

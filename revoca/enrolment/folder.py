@@ -19,7 +19,6 @@ from revoca.runs.open_run import OpenRun
 from revoca.runs.roster import Roster
 from revoca.runs.search import Search
 from revoca_core.data.datasets import Sample
-from revoca_core.data.samples import WHOLE
 from revoca_core.data.splits import owners_of
 from revoca_core.errors import RefusedError
 from revoca_core.metrics.site_thresholds import SiteScores, SiteThresholds
@@ -59,15 +58,17 @@ class FolderEnrolment:
                 log.warning("Not enrolled, %r: %s%s", good[0].subject, refusal, remedy)
                 self.refused += [sample.key for sample in good]
             else:
-                roster.put({len(self.rows): row})
+                if self.pipeline.protector.searchable:
+                    roster.put({len(self.rows): row})
                 self.rows[row.subject] = row
 
     def _admitted(self, search: Search, good: list[Sample], vectors: np.ndarray) -> Row:
         subject, levels = good[0].subject, self.guard.levels
+        in_force = self.thresholds and self.thresholds.at_site(self.site)
         if levels:
-            in_force = self.thresholds and self.thresholds.at_site(self.site)
-            pictures = [sample.files[WHOLE] for sample in good]
+            pictures = [sample.picture for sample in good]
             refuse_mixed(self.pipeline, vectors, pictures, partial(levels.for_agreement, in_force))
+        if levels and self.pipeline.protector.searchable:
             refuse_duplicate(search, subject, vectors, levels.for_duplicates(in_force, len(self.rows)))
             self.site = with_newcomer(self.site, search, vectors, (), in_force)
         nonce = self.run.nonce(subject)
@@ -78,10 +79,10 @@ class FolderEnrolment:
         from tqdm import tqdm
 
         groups = [list(group) for _, group in itertools.groupby(samples, lambda sample: sample.subject)]
-        with tqdm(total=len(samples), desc="enrolling", unit="photo", disable=None, leave=False) as bar:
+        with tqdm(total=len(samples), desc="enrolling", unit="sample", disable=None, leave=False) as bar:
             for start in range(0, len(groups), _SUBJECTS_AT_ONCE):
                 some = list(itertools.chain(*groups[start : start + _SUBJECTS_AT_ONCE]))
-                read, retakes = self.pipeline.read_familiar([sample.files for sample in some])
+                read, retakes = self.pipeline.read_familiar([sample.picture for sample in some])
                 owners, vectors = owners_of(some)[1], self.pipeline.vectors(read)
                 advice = {index: retake.advice for index, retake in retakes.items()}
                 if not self.run.settings["repeatable"]:

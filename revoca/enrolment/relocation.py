@@ -26,8 +26,8 @@ def relocate(run: OpenRun, folders: Sequence[Place]) -> int:
     with run.reading() as contents:
         if run.pipeline(contents).finder.takes != (WHOLE,):
             raise UnsupportedError(
-                f"{run.vault.location}: its samples are folders of parts, which only measurements read; "
-                f"give those the new place as {option('data')}"
+                f"{run.vault.location}: its samples are folders of parts or vectors, which only "
+                f"measurements read; give those the new place as {option('data')}"
             )
     found = _images_by_digest(folders)
     with run.vault.training_lock(), run.writing() as contents:

@@ -13,6 +13,7 @@ import numpy as np
 from revoca.admission.checks import vectors_of_good_pictures
 from revoca.admission.guard_fitting import guard_of
 from revoca.admission.newcomers import DUPLICATE, refuse_duplicate
+from revoca.admission.request import EnrolmentRequest
 from revoca.admission.screening import screen, without_good_pictures
 from revoca.enrolment.lockouts import locked_out
 from revoca.pipeline.pipeline import Pipeline
@@ -34,13 +35,20 @@ from revoca_core.data.datasets import Sample
 from revoca_core.data.samples import WHOLE, Samples
 from revoca_core.data.splits import Split
 from revoca_core.data.training_set import TrainingSet
-from revoca_core.errors import InputError, NotEnrolledError, RefusedError, TrainingError, some_of
+from revoca_core.errors import (
+    InputError,
+    NotEnrolledError,
+    RefusedError,
+    TrainingError,
+    UnsupportedError,
+    some_of,
+)
 from revoca_core.finders.finder import Finder
 from revoca_core.images.pictures import Picture, name_of
 from revoca_core.metrics.thresholds import Calibration, require_support
 from revoca_core.protectors.protector import NO_VECTORS
 from revoca_core.quality.gate import Gate
-from revoca_core.wording import call, field
+from revoca_core.wording import call, field, option
 
 log = logging.getLogger("revoca")
 
@@ -48,10 +56,14 @@ log = logging.getLogger("revoca")
 class EnrolmentByRetraining:
     claims = OnTheEnrolled()
 
-    def enrol(
-        self, run: OpenRun, subject: str, pictures: Sequence[Picture], replace: bool, allow_duplicate: bool
-    ) -> None:
+    def enrol(self, run: OpenRun, request: EnrolmentRequest) -> None:
         """Trains on everybody and the newcomer, with fresh codes. Until that is done the old model serves."""
+        subject, pictures, replace, allow_duplicate, token, bits = request
+        if token or bits is not None:
+            raise UnsupportedError(
+                f"the network of {run.kind} learns every code, of one length, so nobody holds a token; "
+                f"leave out {option('token_out')} and {option('bits')}"
+            )
         paths = _lasting_paths(pictures)
         with run.vault.training_lock():
             with run.reading() as contents:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from revoca.evaluation.trial import Trial
-from revoca_core.protectors.measuring import Conditions
+from revoca_core.protectors.measuring import Conditions, Enrolled
 
 
 class DecisionRates:
@@ -21,11 +21,9 @@ class DecisionRates:
         self._conditions, self._threshold = conditions, threshold
         self._unenrolled = [place for place, vectors in trial.screened.items() if not len(vectors)]
         self._remade = [place for place in trial.screened if place not in self._unenrolled]
-        protector, tokens = trial.pipeline.protector, [trial.enrolled.tokens[place] for place in self._remade]
-        templates = [
-            protector.enrol(trial.screened[place], trial.enrolled.tokens[place]) for place in self._remade
-        ]
-        self._gallery = protector.gallery(templates, tokens)
+        tokens = [trial.enrolled.tokens[place] for place in self._remade]
+        remade = Enrolled([trial.screened[place] for place in self._remade], tokens)
+        self._gallery = trial.pipeline.protector.trial_gallery(remade)
         self._genuine, self._impostor = np.zeros(2, np.int64), np.zeros(2, np.int64)  # accepted, and all
 
     def add(

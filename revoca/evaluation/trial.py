@@ -10,13 +10,13 @@ import numpy as np
 from revoca.admission.guard import Guard
 from revoca.evaluation.trial_enrolment import TRIAL_ENROLMENTS, RunAsStored
 from revoca.pipeline.pipeline import Pipeline
+from revoca.pipeline.splitting import Data
 from revoca.pipeline.strangers import Strangers
 from revoca.runs.enrolment_images import subjects_by_digest
 from revoca.runs.open_run import OpenRun
 from revoca.runs.records import calibration_photos, split_in, usable_calibration
 from revoca_core.data.datasets import Sample
 from revoca_core.data.splits import Split
-from revoca_core.paths import Place
 from revoca_core.protectors.measuring import Enrolled
 
 
@@ -42,11 +42,11 @@ class Trial:
     refused: int  # enrolment samples, by the quality gate
     threshold: float | None  # of `verify`
 
-    def strangers(self, folder: Place) -> Strangers:
+    def strangers(self, folder: Data) -> Strangers:
         return Strangers.read(folder, self.pipeline.finder, self.used, self.taken)
 
 
-def trial(run: OpenRun, data: Place | None = None) -> Trial:
+def trial(run: OpenRun, data: Data | None = None) -> Trial:
     """The run's own protocol, over those of its subjects that are still enrolled, or the same on `data`."""
     with run.reading() as contents:
         pipeline, rows = run.pipeline(contents), {row.subject: row for row in contents.rows()}

@@ -11,12 +11,13 @@ import numpy as np
 from revoca.admission.guard import Guard
 from revoca.pipeline.pipeline import Pipeline, by_owner
 from revoca.pipeline.reading import require_same_parts
-from revoca.pipeline.splitting import split_for
+from revoca.pipeline.schemes import VECTORS
+from revoca.pipeline.splitting import Data, split_for
 from revoca.runs.open_run import OpenRun
 from revoca_core.data.splits import Split, owners_of
 from revoca_core.errors import InputError, UnsupportedError
-from revoca_core.paths import Place
 from revoca_core.protectors.protector import NO_VECTORS
+from revoca_core.vectors.reading import with_vectors
 from revoca_core.wording import call, option
 
 log = logging.getLogger("revoca")
@@ -46,8 +47,10 @@ class TrialEnrolment(NamedTuple):
     refused: int  # samples
 
 
-def _open_set(stored: RunAsStored, data: Place | None) -> TrialEnrolment:
+def _open_set(stored: RunAsStored, data: Data | None) -> TrialEnrolment:
     """Any people can be measured. The gate changes no protocol, so those whom it turned away are too."""
+    if data is None and stored.run.kind == VECTORS:
+        stored = stored._replace(trained=with_vectors(stored.trained, f"give them as {option('data')}"))
     pipeline, trained = stored.pipeline, stored.trained
     served = {sample.subject for sample in trained.enrolment if sample.key not in stored.refused}
     unserved = set(trained.dataset.subjects) - served
@@ -57,7 +60,7 @@ def _open_set(stored: RunAsStored, data: Place | None) -> TrialEnrolment:
     split, same, added = _compared_with_training(stored, data, members)
     if own := same and not added:
         split = split.remaining(members)
-    samples, (_, owners) = pipeline.read([s.files for s in split.enrolment]), owners_of(split.enrolment)
+    samples, (_, owners) = pipeline.read([s.picture for s in split.enrolment]), owners_of(split.enrolment)
     vectors = by_owner(encoded := pipeline.vectors(samples), owners)
     passed = np.array([not own or sample.key not in stored.refused for sample in split.enrolment])
     if stored.guard and not own:
@@ -69,7 +72,7 @@ def _open_set(stored: RunAsStored, data: Place | None) -> TrialEnrolment:
     return TrialEnrolment(split, own, vectors, screened, len(stored.refused) if own else int(np.sum(~passed)))
 
 
-def _closed_set(stored: RunAsStored, data: Place | None) -> TrialEnrolment:
+def _closed_set(stored: RunAsStored, data: Data | None) -> TrialEnrolment:
     """Only the subjects whose codes the network has learnt can be measured."""
     run = stored.run
     split, same, added = _compared_with_training(stored, data, stored.enrolled)
@@ -89,14 +92,14 @@ def _closed_set(stored: RunAsStored, data: Place | None) -> TrialEnrolment:
 
 
 # By `Scheme.enrolment`.
-TRIAL_ENROLMENTS: dict[str, Callable[[RunAsStored, Place | None], TrialEnrolment]] = {
+TRIAL_ENROLMENTS: dict[str, Callable[[RunAsStored, Data | None], TrialEnrolment]] = {
     "direct": _open_set,
     "retraining": _closed_set,
 }
 
 
 def _compared_with_training(
-    stored: RunAsStored, data: Place | None, members: Collection[str]
+    stored: RunAsStored, data: Data | None, members: Collection[str]
 ) -> tuple[Split, bool, set[str]]:
     """The split to measure, whether it has the files that the `members` were trained on, and who is new."""
     run, trained = stored.run, stored.trained

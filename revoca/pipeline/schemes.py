@@ -14,7 +14,9 @@ SCHEMES = {
     "dse": "dse_tf.scheme",
     "fdfnet": "fdfnet_tf.scheme",
     "face": "revoca_core.faces.scheme",
+    "vectors": "revoca_core.vectors.scheme",
 }
+VECTORS = "vectors"  # the scheme that takes no pictures
 DETECTOR = "roi"  # the kind of run that holds a detector and no templates
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -10,21 +11,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from revoca.pipeline.reading import read_samples, require_same_parts
-from revoca_core.data.datasets import scan
-from revoca_core.data.samples import Samples
+from revoca.pipeline.splitting import Data, read_dataset
+from revoca_core.data.datasets import Sample
+from revoca_core.data.samples import VECTOR, Samples
 from revoca_core.data.splits import owners_of, split
 from revoca_core.errors import InputError
 from revoca_core.finders.finder import Finder
-from revoca_core.paths import Place
 
 log = logging.getLogger("revoca")
 
 
 @dataclass(frozen=True)
 class Strangers:
-    """`owners` number the people from 0, one entry a sample. `digests` are those of all the files read."""
+    """`listed` and `owners`, which number the people from 0, have an entry for each of the `samples`.
+
+    `digests` are those of all the files read.
+    """
 
     folder: str
+    listed: list[Sample]
     samples: Samples
     owners: np.ndarray
     digests: list[str]
@@ -36,7 +41,7 @@ class Strangers:
     @classmethod
     def read(
         cls,
-        folder: Place,
+        folder: Data,
         finder: Finder,
         used: Collection[str],
         enrolled: Collection[str],
@@ -46,7 +51,7 @@ class Strangers:
 
         With `among`, whoever has none of those digests is left out too.
         """
-        whole = split(scan(folder), lambda count: count, "first", 0)
+        whole = split(read_dataset(folder, finder.takes == (VECTOR,)), lambda count: count, "first", 0)
         require_same_parts(finder, whole.dataset)
         known = {s for s, _, digest in whole.contents() if digest in used} | set(enrolled)
         kept = whole.of_subjects(
@@ -54,13 +59,16 @@ class Strangers:
         )
         if not kept.digests:
             raise InputError(
-                f"{folder}: the run has used these photos already, or has subjects of these names; name "
-                "photos of other people, under other names"
+                f"{whole.dataset.root}: the run has used these photos already, or has subjects of these "
+                "names; name photos of other people, under other names"
             )
         if left := len(whole.dataset.subjects) - len(kept.dataset.subjects):
-            log.warning("%s: leaving out %d people whose names or photos the run has used", folder, left)
-        samples = read_samples(finder, [sample.files for sample in kept.dataset.samples])
-        return cls(str(whole.dataset.root), samples, owners_of(kept.dataset.samples)[1], kept.digests)
+            log.warning(
+                "%s: leaving out %d people whose names or photos the run has used", whole.dataset.root, left
+            )
+        listed = kept.dataset.samples
+        samples = read_samples(finder, [sample.picture for sample in listed])
+        return cls(str(whole.dataset.root), listed, samples, owners_of(listed)[1], kept.digests)
 
     def only_familiar(self, familiar: Callable[[Samples], np.ndarray]) -> Strangers:
         """Without the pictures that are rejected unseen, whose scores of 0 make any threshold look safe."""
@@ -77,4 +85,9 @@ class Strangers:
                 np.sum(~kept),
             )
         owners = np.unique(self.owners[kept], return_inverse=True)[1]
-        return dataclasses.replace(self, samples=self.samples[kept], owners=owners)
+        return dataclasses.replace(
+            self,
+            listed=list(itertools.compress(self.listed, kept)),
+            samples=self.samples[kept],
+            owners=owners,
+        )

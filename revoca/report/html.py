@@ -12,14 +12,14 @@ import jinja2
 from matplotlib.figure import Figure
 
 from revoca_core.storage.whole_files import write_whole
-from revoca_core.wording import percent
+from revoca_core.wording import duration, percent
 
 
 def write_page(path: Path, **values: Any) -> Path:
     """The template is the one with the page's own file name."""
     loader = jinja2.PackageLoader("revoca.report")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters.update(percent=percent, embedded=_embedded)
+    environment.filters.update(percent=percent, duration=duration, embedded=_embedded)
     write_whole(path, environment.get_template(path.name).render(values).encode(errors="backslashreplace"))
     return path
 

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from scipy.special import ndtr, ndtri
 
-from revoca_core.metrics.scores import Blocks, Scores
+from revoca_core.metrics.linkability import Linkability
+from revoca_core.metrics.scores import Blocks, Roc, Scores
 
 if TYPE_CHECKING:
     from roi_detector.precision import ClassResult
@@ -69,7 +70,32 @@ def cmc_plot(curves: Mapping[str, Scores]) -> Figure:
     return _with_legend(figure, axes, list(curves))
 
 
-def distribution_plot(groups: Mapping[str, Blocks]) -> Figure:
+def open_set_plot(curves: Mapping[str, Roc]) -> Figure:
+    figure, axes = _axes("False positive identification rate (%)", "False negative identification rate (%)")
+    floor = min(curve.far[curve.far > 0].min() for curve in curves.values())
+    for curve, style in zip(curves.values(), _styles(), strict=False):
+        axes.step(np.maximum(curve.far, floor / 2), curve.frr, where="post", **style)
+    highest = max(curve.frr_at(0) for curve in curves.values())
+    axes.set(xscale="log", xlim=(floor / 2, 1), ylim=(0, max(1.1 * highest, 0.01)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(_PERCENT)
+    axes.yaxis.set_major_formatter(_PERCENT)
+    return _with_legend(figure, axes, list(curves))
+
+
+def linkability_plot(curve: Linkability) -> Figure:
+    """The bins are narrow in the tails and so are drawn equally wide, each under its lowest score."""
+    figure, axes = _axes("Linkage score", "Share of scores, and D(s)")
+    used = curve.mated + curve.non_mated > 0
+    for shares, colour in zip((curve.mated, curve.non_mated), _COLOURS, strict=False):
+        axes.stairs(shares[used], fill=True, facecolor=(colour, 0.25), edgecolor=colour, linewidth=1)
+    axes.stairs(curve.local[used], baseline=None, color="black", linewidth=1.4)
+    lowest, ticks = curve.edges[:-1][used], np.arange(0, used.sum(), 1 + used.sum() // 5)
+    axes.set(ylim=(0, 1.02), xticks=ticks, xticklabels=[f"{lowest[tick]:.4g}" for tick in ticks])
+    return _with_legend(figure, axes, ["mated", "non-mated", "D(s)"])
+
+
+def distribution_plot(groups: Mapping[str, Blocks], threshold: float | None = None) -> Figure:
     """Each group's scores as shares of that group, on a log scale so that the tails show."""
     figure, axes = _axes("Score", "Share of scores (%)")
     ends = np.array([(b.min(), b.max()) for blocks in groups.values() for b in blocks if len(b)], float)
@@ -83,7 +109,10 @@ def distribution_plot(groups: Mapping[str, Blocks]) -> Figure:
     axes.set_yscale("log")
     axes.yaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(_PERCENT)
-    return _with_legend(figure, axes, list(groups))
+    if threshold is None:
+        return _with_legend(figure, axes, list(groups))
+    axes.axvline(threshold, color="black", linewidth=1)
+    return _with_legend(figure, axes, ["threshold", *groups])
 
 
 def training_plot(losses: Mapping[str, Sequence[float]]) -> Figure:

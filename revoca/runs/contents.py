@@ -19,6 +19,7 @@ from revoca_core.storage.vault import Tables, require_row
 from revoca_core.wording import option
 
 _STATE = "state"
+HELD = b"a held token:"  # begins the nonce of a subject who holds their token. A check of the token follows.
 
 
 class Row(NamedTuple):
@@ -28,6 +29,10 @@ class Row(NamedTuple):
     nonce: bytes
     template: bytes
     sources: bytes = b""
+
+    @property
+    def holds_token(self) -> bool:
+        return self.nonce.startswith(HELD)
 
 
 class RunContents:
@@ -101,6 +106,10 @@ class RunContents:
                 f"{subject!r} is enrolled already; add {option('replace', True)} to re-issue the template"
             )
         return enrolled
+
+    def holds_token(self, subject: str) -> bool:
+        """Going by the subject's row as it is, sealed or damaged."""
+        return any(isinstance(row[1], bytes) and row[1].startswith(HELD) for row in self.tables.rows(subject))
 
     def put(self, rows: Iterable[Row]) -> None:
         """Enrols these rows under the model in force."""

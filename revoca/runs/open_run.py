@@ -72,6 +72,11 @@ class OpenRun(SealedRun):
     def gallery(self, pipeline: Pipeline, rows: Sequence[Row]) -> Gallery:
         return pipeline.protector.gallery([r.template for r in rows], [self.token(r.nonce) for r in rows])
 
+    @cached_property
+    def searchable(self) -> bool:
+        with self.reading() as contents:
+            return self.pipeline(contents).protector.searchable
+
     @property
     def learns(self) -> bool:
         """Whether the encoder was trained on the run's own data."""

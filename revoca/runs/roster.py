@@ -1,4 +1,4 @@
-"""Everybody's templates, kept ready for a search between one call and the next.
+"""The templates of everybody who holds no token, kept ready for a search between one call and the next.
 
 A roster only says whom to compare a probe with. Their rows are then read from the vault, so that nobody is
 named on a template that has been revoked or changed, whatever the roster has missed.
@@ -93,7 +93,8 @@ class Roster:
             self._damaged.pop(place, None)
             if row:
                 try:
-                    intact[place] = contents.checked(*row)
+                    if not (checked := contents.checked(*row)).holds_token:
+                        intact[place] = checked
                 except TamperedError:
                     self._damaged[place] = row[0]
             if place not in intact and (slot := self._slots.pop(place, None)) is not None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from revoca.runs import format_1
-from revoca.runs.contents import RunContents
+from revoca.runs.contents import HELD, RunContents
 from revoca.runs.keyless_run import FORMAT, HEADER, KeylessRun
 from revoca_core.crypto.keys import KEY_BYTES, Secret, bind, ensure_key, key_path, read_key
 from revoca_core.errors import MasterKeyError, TamperedError, UnsupportedError
@@ -57,6 +57,12 @@ class SealedRun(KeylessRun):
         if self.settings["repeatable"]:
             return Secret(bind("seed", str(self.settings["seed"]))).derive("token", use, nonce)
         return self.secret.derive("token", use, nonce)
+
+    def held(self, token: bytes) -> tuple[bytes, bytes]:
+        """For a token that a subject holds: their row's nonce, and the token that the protector gets."""
+        return HELD + self.secret.derive("check of a held token", token), self.secret.derive(
+            "held token", token
+        )
 
     @property
     def run_token(self) -> bytes:

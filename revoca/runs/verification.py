@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hmac
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+
+import numpy as np
 
 from revoca.pipeline.decisions import Decision, Retake, decide
 from revoca.pipeline.pipeline import Pipeline
@@ -12,30 +15,51 @@ from revoca.runs.open_run import OpenRun
 from revoca.runs.records import calibration_in
 from revoca.runs.search import Match, Search
 from revoca_core.data.samples import Samples
-from revoca_core.errors import NotCalibratedError
+from revoca_core.errors import InputError, NotCalibratedError, UnsupportedError
 from revoca_core.images.pictures import Picture, name_of
 from revoca_core.metrics.thresholds import Calibration
 from revoca_core.process import forks
-from revoca_core.wording import call
+from revoca_core.wording import call, option
 
 _BestMatches = Callable[[Samples], Iterable[Match]]
 
 
 @forks.postponed()
-def verify(run: OpenRun, subject: str, pictures: Sequence[Picture]) -> list[Decision]:
+def verify(run: OpenRun, subject: str, pictures: Sequence[Picture], token: bytes | None) -> list[Decision]:
     with run.reading() as contents:
         pipeline, row = run.pipeline(contents), contents.row(subject)
         threshold = _calibration(contents).for_claims()
-    gallery = run.gallery(pipeline, [row])
-    outcomes = pipeline.outcomes(pictures, lambda some: pipeline.probe_scores(some, gallery)[:, 0].tolist())
+    if row.holds_token != bool(token):
+        remedy = "holds a token of their own; give it as" if row.holds_token else "holds no token; leave out"
+        raise InputError(f"{subject!r} {remedy} {option('token')}")
+    scores = (
+        _scores_with_held_token(run, pipeline, row, token)
+        if token
+        else partial(pipeline.probe_scores, gallery=run.gallery(pipeline, [row]))
+    )
+    outcomes = pipeline.outcomes(pictures, lambda some: scores(some)[:, 0].tolist())
     return [
         decide(name_of(picture), subject, threshold, outcome)
         for picture, outcome in zip(pictures, outcomes, strict=True)
     ]
 
 
+def _scores_with_held_token(
+    run: OpenRun, pipeline: Pipeline, row: Row, given: bytes
+) -> Callable[[Samples], np.ndarray]:
+    """A wrong token scores 0. The probes are encoded here, for no server may learn the projection."""
+    nonce, token = run.held(given)
+    gallery = pipeline.protector.held_by(token).gallery([row.template], [token])
+    return lambda samples: gallery.score(pipeline.vectors(samples)) * hmac.compare_digest(nonce, row.nonce)
+
+
 @forks.postponed()
 def identify(run: OpenRun, pictures: Sequence[Picture]) -> list[Decision]:
+    if not run.searchable:
+        raise UnsupportedError(
+            f"{run.vault.location}: its templates cannot be searched, for each takes as long as a claim; "
+            f"ask for the name, and use {call('verify')}"
+        )
     pipeline, threshold, best_matches = (_by_roster if run.encodes_probes else _by_scoring_everybody)(run)
     decisions = []
     for picture, found in zip(pictures, pipeline.outcomes(pictures, best_matches), strict=True):
@@ -63,7 +87,7 @@ def _by_roster(run: OpenRun) -> tuple[Pipeline, float, _BestMatches]:
 
 def _by_scoring_everybody(run: OpenRun) -> tuple[Pipeline, float, _BestMatches]:
     with run.reading() as contents:
-        pipeline, rows = run.pipeline(contents), contents.rows()
+        pipeline, rows = run.pipeline(contents), [row for row in contents.rows() if not row.holds_token]
         threshold = _calibration(contents).for_search(len(rows))
     gallery = run.gallery(pipeline, rows)
     return (

@@ -64,12 +64,17 @@ def key_path(given: Place | None = None) -> Path:
     return user_config_path("revoca") / "master.key"
 
 
-def read_key(path: Path) -> Secret:
-    """The master key in `path`: 64 hexadecimal digits."""
+def secret_bytes_in(text: bytes) -> bytes | None:
+    """From the 64 hexadecimal digits of a key's or a token's file."""
     with contextlib.suppress(ValueError):
-        value = bytes.fromhex(path.read_text("utf-8-sig"))
-        if len(value) == KEY_BYTES:
-            return Secret(value)
+        if len(value := bytes.fromhex(text.decode("utf-8-sig"))) == KEY_BYTES:
+            return value
+    return None
+
+
+def read_key(path: Path) -> Secret:
+    if value := secret_bytes_in(path.read_bytes()):
+        return Secret(value)
     raise MasterKeyError(
         f"{path}: not a key file, which holds 64 hexadecimal digits; restore it or name another"
     )

@@ -15,6 +15,7 @@ from natsort import natsort_keygen
 from revoca_core.data.flat_names import first_word, flat_subjects, is_visit
 from revoca_core.data.samples import PARTS, WHOLE
 from revoca_core.errors import InputError
+from revoca_core.images.pictures import Picture
 from revoca_core.images.reading import is_image
 from revoca_core.names import subject_name
 from revoca_core.paths import Place, path_of
@@ -45,6 +46,11 @@ class Sample:
     subject: str
     key: str
     files: Mapping[str, Path]
+
+    @property
+    def picture(self) -> Picture:
+        """What a pipeline reads."""
+        return self.files
 
     def digest(self) -> str:
         """Changes when the content of a file does."""

@@ -10,6 +10,7 @@ import numpy as np
 
 PARTS = ("major", "minor", "nail")
 WHOLE = "image"  # the one part of a sample that has no others
+VECTOR = "vector"  # that of a sample which is no picture
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Received:
     """An image that has no file to go back to, kept in memory under the name of where it came from."""
 
     name: str
-    content: bytes | Image.Image = field(repr=False)
+    content: bytes | Image.Image | np.ndarray = field(repr=False)
 
 
 Source: TypeAlias = (

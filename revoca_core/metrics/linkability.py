@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+from statistics import NormalDist
+from typing import NamedTuple
+
 import numpy as np
 
-_BINS = 12  # each holds an equal share of the non-mated scores
+# The bins end at these shares of the non-mated scores. They narrow towards the tails, where links show.
+_SHARES = [NormalDist().cdf(deviations) for deviations in np.linspace(-4, 4, 21)]
 
 
-def d_sys(mated: np.ndarray, non_mated: np.ndarray) -> float:
-    """0 where scores say nothing of whether two templates are one person's, and 1 where they settle it.
+class Linkability(NamedTuple):
+    """The shares of the `mated` and of the `non_mated` scores in each bin. `edges` has one entry more."""
 
-    With LR the ratio of the two densities, D is 2·LR/(1 + LR) − 1 where LR > 1, else 0, and D_sys is its
-    mean over the mated scores. Tied scores share a bin. Small samples bias it upward.
-    """
-    inner = np.quantile(non_mated, np.linspace(0, 1, _BINS + 1)[:-1], method="lower")
-    edges = np.append(np.unique(inner), np.nextafter(float(non_mated.max()), np.inf))
-    same, other = (
-        np.bincount(np.searchsorted(edges, scores, "right"), minlength=len(edges) + 1) / len(scores)
-        for scores in (mated, non_mated)
-    )
-    linked = same > other
-    return float(np.sum(same[linked] * (same - other)[linked] / (same + other)[linked]))
+    edges: np.ndarray
+    mated: np.ndarray
+    non_mated: np.ndarray
 
+    @classmethod
+    def of(cls, mated: np.ndarray, non_mated: np.ndarray) -> Linkability:
+        """Tied scores share a bin. Few scores bias the figures upward."""
+        inner = np.quantile(non_mated.astype(float), [0, *_SHARES, 1], method="lower")
+        inner = np.unique(np.append(inner, np.nextafter(inner[-1], np.inf)))
+        same, other = (
+            np.bincount(np.searchsorted(inner, scores, "right"), minlength=len(inner) + 1) / len(scores)
+            for scores in (mated, non_mated)
+        )
+        return cls(np.r_[min(mated.min(), inner[0]), inner, max(mated.max(), inner[-1])], same, other)
 
-def agreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The number of equal bits in each pair of templates, given as (templates, bytes) uint8."""
-    return np.bitwise_count(~(first ^ second)).sum(axis=-1, dtype=np.int64)
+    @property
+    def local(self) -> np.ndarray:
+        """D(s) in each bin. With LR the ratio of the densities, it is 2·LR/(1 + LR) − 1, or 0 for LR ≤ 1."""
+        return np.maximum(self.mated - self.non_mated, 0) / np.maximum(self.mated + self.non_mated, 1e-300)
+
+    @property
+    def d_sys(self) -> float:
+        """The mean of D(s) over the mated scores: 0 if they say nothing of a link, 1 if they settle it."""
+        return float(self.mated @ self.local)

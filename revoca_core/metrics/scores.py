@@ -107,6 +107,14 @@ class Impostors:
     def count(self) -> int:
         return sum(map(len, self))
 
+    def highest(self) -> np.ndarray:
+        """That of each probe that has any."""
+        highest = []
+        for rows in _some_rows(self.matrix):
+            own = np.arange(self.matrix.shape[1]) == self.owners[rows, None]
+            highest.append(np.fmax.reduce(np.where(own, np.nan, self.matrix[rows]), axis=1))
+        return (joined := np.concatenate(highest))[~np.isnan(joined)]
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -176,13 +184,22 @@ class Scores:
         }
         return {name: np.quantile(value, (0.025, 0.975)).tolist() for name, value in values.items()}
 
-    def summary(self) -> dict[str, Any]:
-        """The figures of `metrics.json`. Rates are fractions."""
+    def open_set(self, strangers: Impostors | None = None) -> Roc:
+        """Searches: `far` is the FPIR, and `frr` the FNIR at rank 1.
+
+        The searches that should name nobody are the `strangers`', or else the probes' with their own subject
+        taken out of the gallery.
+        """
+        scored, highest = self.ranks > 0, (strangers or self.impostor).highest()
+        missed = min(self.genuine.min(), highest.min()) - 1
+        return roc(np.where(self.ranks == 1, self._own, missed)[scored], [highest])
+
+    def error_rates(self) -> dict[str, Any]:
+        """The figures of `metrics.json` for claims. Rates are fractions."""
         genuine, impostor = self.genuine, self.impostor
         far, frr, threshold = self.roc.nearest_eer()
         return {
             "eer": self.roc.eer,
-            "rank1": float(self.cmc()[0]),
             "di": decidability(genuine, impostor),
             "genuine": len(genuine),
             "impostor": impostor.count(),
@@ -190,8 +207,28 @@ class Scores:
             "frr": frr,
             "eer_threshold": threshold,
             "frr_at_far": {f"{rate:g}": self.roc.frr_at(rate) for rate in (0.01, 0.001, 0)},
-            **self.intervals(),
         }
+
+    def summary(self) -> dict[str, Any]:
+        """`error_rates`, and the figures that need every probe to meet every subject."""
+        return {**self.error_rates(), "rank1": float(self.cmc()[0]), **self.intervals()}
+
+
+def fold_accuracies(scores: np.ndarray, same: np.ndarray) -> np.ndarray:
+    """LFW's protocol, on (folds, pairs): each fold is judged at the threshold that is best for the others.
+
+    That threshold lies midway between two of the others' scores.
+    """
+    accuracies = []
+    for fold in range(len(scores)):
+        others, mated = np.delete(scores, fold, axis=0).astype(float), np.delete(same, fold, axis=0)
+        levels = np.unique(others)
+        levels = np.r_[-np.inf, (levels[1:] + levels[:-1]) / 2, np.inf]
+        rejected = [np.searchsorted(np.sort(others[kind]), levels) for kind in (mated, ~mated)]
+        accuracies.append(
+            np.mean((scores[fold] >= levels[np.argmin(rejected[0] - rejected[1])]) == same[fold])
+        )
+    return np.array(accuracies)
 
 
 def _some_rows(matrix: np.ndarray | Spool) -> Iterator[slice]:
