@@ -32,14 +32,14 @@ _PHOTOS_FOR_A_LAYOUT = 15
 
 @dataclass(frozen=True)
 class HandFinder:
-    """Cuts out the parts of each finger, in grey. `detector` is what `stored_detector` holds."""
+    """Cuts out the parts of each finger. `detector` is what `stored_detector` holds."""
 
     name: ClassVar[str] = "hands"
     version: ClassVar[int] = 1
     takes: ClassVar[tuple[str, ...]] = (WHOLE,)
 
     layout: Layout
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
     detector: Detector
     stored_detector: StoredPart
 
@@ -60,9 +60,9 @@ class HandFinder:
 
     @classmethod
     def restore(cls, part: StoredPart) -> HandFinder:
-        layout, (height, width) = Layout.from_json(part.settings["layout"]), part.settings["shape"]
+        layout, shape = Layout.from_json(part.settings["layout"]), tuple(part.settings["shape"])
         stored = StoredPart(**part.settings["detector"], arrays=part.arrays)
-        return cls(layout, (height, width), restore_detector(stored), stored)
+        return cls(layout, shape, restore_detector(stored), stored)
 
 
 def fingers_and_parts(detector: Detector, photos: Sequence[Path]) -> tuple[int, tuple[str, ...]]:

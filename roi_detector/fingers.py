@@ -113,13 +113,13 @@ def place_fingers(fingers: Sequence[Finger]) -> list[Finger | None]:
     return places
 
 
-def cut_parts(image: Image.Image, finger: Finger, size: tuple[int, int]) -> dict[str, np.ndarray]:
-    """Each part found as a grey uint8 crop of (height, width), with the fingertip to the right.
+def cut_parts(image: Image.Image, finger: Finger, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
+    """Each part found as a uint8 crop of (height, width) or (height, width, 3), with the tip to the right.
 
     Only the boxes' centres are used. The scale comes from the finger's length, because the size of a
     box varies from photo to photo and with the way the hand points.
     """
-    height, width = size
+    height, width, *colour = shape
     crops = {}
     for part in finger.parts:
         step = _BREADTH[part] * finger.length / height
@@ -127,10 +127,11 @@ def cut_parts(image: Image.Image, finger: Finger, size: tuple[int, int]) -> dict
         fine = math.ceil(step)
         axes = np.column_stack([finger.direction, _right(finger.direction)]) * step
         corners = (
-            finger.centre(part) + np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) * size[::-1] @ axes.T / 2
+            finger.centre(part)
+            + np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) * (width, height) @ axes.T / 2
         )
         quad = (Image.Transform.QUAD, corners.ravel().tolist(), Image.Resampling.BICUBIC)
-        turned = image.transform((width * fine, height * fine), *quad).convert("L")
+        turned = image.transform((width * fine, height * fine), *quad).convert("RGB" if colour else "L")
         crops[part] = np.asarray(turned.resize((width, height), Image.Resampling.BICUBIC))
     return crops
 

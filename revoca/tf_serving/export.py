@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import keras
@@ -58,17 +59,20 @@ def export(run: OpenRun, out: Path) -> list[Path]:
 
 def _encoder(name: str, pipeline: Pipeline, model: keras.Model) -> _Servable:
     examples, protect = pipeline.protector.serving_graph()
-    size = (pipeline.finder.shape[0], pipeline.finder.shape[1])
+    height, width, *colour = pipeline.finder.shape
+    sized = partial(graph_images.colour_at if colour else graph_images.grey_at, size=(height, width))
 
     def from_pixels(pixels: tf.Tensor, **inputs: tf.Tensor) -> Outputs:
-        return dict(protect(model(graph_images.grey_at(pixels, size), training=False), **inputs))
+        return dict(protect(model(sized(pixels), training=False), **inputs))
 
     def from_encoded(images: tf.Tensor, **inputs: tf.Tensor) -> Outputs:
         def read(data: tf.Tensor) -> tf.Tensor:
-            return graph_images.grey_at(graph_images.decode(data)[None], size)[0]
+            return sized(graph_images.decode(data)[None])[0]
 
-        grey = tf.map_fn(read, images, fn_output_signature=tf.TensorSpec((*size, 1)))
-        return dict(protect(model(grey, training=False), **inputs))
+        pixels = tf.map_fn(
+            read, images, fn_output_signature=tf.TensorSpec((height, width, 3 if colour else 1))
+        )
+        return dict(protect(model(pixels, training=False), **inputs))
 
     return _Servable(name, model, from_pixels, from_encoded, examples, pipeline.finder.layout.summed)
 
@@ -127,8 +131,8 @@ def _write(servable: _Servable, fingerprint: str, base: Path) -> Path:
 
     base.mkdir(mode=0o700, exist_ok=True)
     # A server loads a version as soon as it appears, so it is written under another name first.
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=base) as partial:
-        saved = Path(partial, "model")
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=base) as unfinished:
+        saved = Path(unfinished, "model")
         tf.saved_model.save(module, str(saved), signatures)
         requests = {"serving_default": {"pixels": blank}, "encoded": {"image_bytes": encoded}}
         write_warm_up(

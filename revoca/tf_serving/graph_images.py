@@ -58,14 +58,12 @@ def grey_at(pixels: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
         sums = tf.tensordot(tf.cast(rgb, tf.float32), [[19595.0], [38470.0], [7471.0]], 1)
         return tf.floor((sums + 2**15) / 2**16)
 
-    def resized(grey: tf.Tensor) -> tf.Tensor:
-        for shape in ((tf.shape(grey)[1], size[1]), size):
-            grey = tf.floor(tf.image.resize(grey, shape, antialias=True) + 0.5)
-        return grey
+    return _resized(_by_channels(pixels, lambda grey: tf.cast(grey, tf.float32), weighted, 1), size)
 
-    grey = _by_channels(pixels, lambda grey: tf.cast(grey, tf.float32), weighted, 1)
-    fits = tf.reduce_all(tf.shape(grey)[1:3] == size)
-    return tf.ensure_shape(tf.cond(fits, lambda: grey, lambda: resized(grey)), (None, *size, 1))
+
+def colour_at(pixels: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
+    """As `grey_at`, to (batch, *size, 3)."""
+    return _resized(tf.cast(colour(pixels), tf.float32), size)
 
 
 def at_nearest_shape(image: tf.Tensor, shapes: Sequence[tuple[int, int]]) -> tf.Tensor:
@@ -73,6 +71,17 @@ def at_nearest_shape(image: tf.Tensor, shapes: Sequence[tuple[int, int]]) -> tf.
     sides = tf.math.log(tf.constant(shapes, tf.float64) / tf.cast(tf.shape(image)[:2], tf.float64))
     shape = tf.gather(shapes, tf.argmin(tf.abs(sides[:, 0] - sides[:, 1])))
     return tf.cast(tf.image.resize(image, shape, antialias=True) + 0.5, tf.uint8)
+
+
+def _resized(images: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
+    def in_two_passes() -> tf.Tensor:
+        result = images
+        for shape in ((tf.shape(images)[1], size[1]), size):
+            result = tf.floor(tf.image.resize(result, shape, antialias=True) + 0.5)
+        return result
+
+    fits = tf.reduce_all(tf.shape(images)[1:3] == size)
+    return tf.ensure_shape(tf.cond(fits, lambda: images, in_two_passes), (None, *size, images.shape[-1]))
 
 
 def _by_channels(pixels: tf.Tensor, of_grey: _Step, of_colour: _Step, result: int) -> tf.Tensor:

@@ -17,7 +17,7 @@ _FIELD_POINTS = 4  # a smooth random field is interpolated from this many points
 class RandomDistortion(Float32Layer):
     """Moves, warps, relights and roughens each prepared image. Active in training only.
 
-    images: (batch, height, width, 1), of about unit variance.
+    images: (batch, height, width, channels), of about unit variance.
 
     Args:
         rotation: the largest turn, in degrees.
@@ -66,13 +66,13 @@ class RandomDistortion(Float32Layer):
         rows, columns = (
             apply_separably(at + draw(self.warp, _FIELD_POINTS), *linear) for at in (rows, columns)
         )
-        moved = _sample(images, rows, columns)
+        moved = ops.stack([_sample(images[..., at], rows, columns) for at in range(images.shape[-1])])
 
         smooth = [gaussian_weights(n, at, n / 8) for n, at in zip((height, width), knots, strict=True)]
         gain = apply_separably(1 + draw(self.gain, _FIELD_POINTS), *smooth)
         # Uniform noise of unit variance, which is drawn several times faster than Gaussian noise.
         grain = keras.random.uniform(ops.shape(moved), -(3**0.5), 3**0.5, seed=self.seed_generator)
-        return (moved * gain + grain * ops.abs(draw(self.noise)))[..., None]
+        return ops.transpose(moved * gain + grain * ops.abs(draw(self.noise)), (1, 2, 3, 0))
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return input_shape
@@ -83,8 +83,8 @@ class RandomDistortion(Float32Layer):
 
 
 def _sample(images: Any, rows: Any, columns: Any) -> Any:
-    """Bilinear samples at (batch, height, width) positions. Outside the image they are 0."""
-    padded = ops.pad(images[..., 0], ((0, 0), (1, 2), (1, 2)))
+    """Bilinear samples of one channel at (batch, height, width) positions. Outside the image they are 0."""
+    padded = ops.pad(images, ((0, 0), (1, 2), (1, 2)))
     height, width = padded.shape[1:]
     rows, columns = ops.clip(rows + 1, 0, height - 2), ops.clip(columns + 1, 0, width - 2)
     top, left = ops.floor(rows), ops.floor(columns)

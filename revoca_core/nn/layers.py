@@ -23,7 +23,7 @@ class LocalContrast(Float32Layer):
     The image in 0..1 is raised to `gamma`, loses its Gaussian blur of σ `blur`, and is divided by its
     deviation under a Gaussian of σ `window` plus `floor` times that deviation's mean.
 
-    images: (batch, height, width, 1) in 0..255.
+    images: (batch, height, width, channels) in 0..255. Each channel is normalised on its own.
     """
 
     def __init__(self, gamma: float, blur: float, window: float, floor: float = 0.25, **kwargs: Any) -> None:
@@ -33,7 +33,10 @@ class LocalContrast(Float32Layer):
         self.gamma, self.blur, self.window, self.floor = gamma, blur, window, floor
 
     def call(self, images: Any) -> Any:
-        light = ops.cast(images[..., 0], "float32") / 255
+        return ops.concatenate([self._normalised(images[..., at]) for at in range(images.shape[-1])], axis=-1)
+
+    def _normalised(self, channel: Any) -> Any:
+        light = ops.cast(channel, "float32") / 255
         if self.gamma != 1:
             light = ops.power(light, self.gamma)
         detail = light - _blur(light, self.blur)

@@ -1,7 +1,8 @@
 """Spoils good pictures as people spoil photos. The gate learns from such copies, and so does FDFNet.
 
 Each function takes a grey uint8 image and gives one of the same size. At a `strength` of 1 a blur is just
-bad enough to make strangers look alike to a network that has never met it.
+bad enough to make strangers look alike to a network that has never met it. `cut_short`, `turned` and
+`with_random_flaw` take colour too.
 """
 
 from __future__ import annotations
@@ -91,15 +92,19 @@ def cut_short(image: np.ndarray, left: bool) -> np.ndarray:
     """Without its left third, or its right."""
     third = image.shape[1] // 3
     kept = image[:, third:] if left else image[:, :-third]
-    return cv2.resize(kept, image.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(kept, image.shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def turned(image: np.ndarray, quarters: int) -> np.ndarray:
-    return cv2.resize(np.ascontiguousarray(np.rot90(image, quarters)), image.shape[::-1])
+    return cv2.resize(np.ascontiguousarray(np.rot90(image, quarters)), image.shape[1::-1])
 
 
 def with_random_flaw(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A view for training. Marks are the commonest, because the gate cannot tell them from scars."""
+    if image.ndim == 3:
+        seed = rng.integers(2**63)  # so that every channel gets the same flaw
+        channels = (np.ascontiguousarray(channel) for channel in image.transpose(2, 0, 1))
+        return np.dstack([with_random_flaw(channel, np.random.default_rng(seed)) for channel in channels])
     views: list[tuple[int, Callable[[], np.ndarray]]] = [
         (2, lambda: blurred(image, rng.uniform(0.5, 1.5))),
         (8, lambda: marked(image, rng)),

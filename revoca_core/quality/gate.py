@@ -13,6 +13,7 @@ import numpy as np
 
 from revoca_core.data.samples import Samples
 from revoca_core.quality.picture_statistics import TEXTURE, picture_statistics
+from revoca_core.quality.texture import in_grey
 from revoca_core.storage.arrays import dump_arrays, load_arrays
 
 # What is wrong and what to change, by the names that stored gates give their flaws.
@@ -102,7 +103,7 @@ class QualityGate(NamedTuple):
 
 def statistics_of(samples: Samples, parts: int) -> np.ndarray:
     """(samples, fingers, parts, values), NaN where a region is missing. Every sample must be usable."""
-    found = picture_statistics(samples.pixels[samples.present])
+    found = picture_statistics(in_grey(samples.pixels[samples.present]))
     statistics = np.full((*samples.present.shape, found.shape[1]), np.nan, np.float32)
     statistics[samples.present] = found
     return statistics.reshape(len(samples), -1, parts, found.shape[1])

@@ -11,6 +11,7 @@ from revoca_core.data.samples import Samples
 from revoca_core.quality import flaws
 from revoca_core.quality.gate import MOST_REGIONS, QualityGate, statistics_of
 from revoca_core.quality.picture_statistics import TEXTURE, picture_statistics
+from revoca_core.quality.texture import in_grey
 
 _MOST_COPIED = 250  # regions, of which flawed copies are made
 _FOLDS = 5
@@ -32,7 +33,7 @@ def fit_gate(samples: Samples, owners: np.ndarray, parts: int) -> QualityGate:
     statistics = statistics_of(samples, parts)
 
     copied, regions = np.argwhere(samples.present)[:_MOST_COPIED].T
-    images = samples.pixels[copied, regions]
+    images = in_grey(samples.pixels[copied, regions])
     names, makers = zip(*_shown_flaws(rng), strict=True)
     copies = [picture_statistics(np.stack([make(image) for image in images])) for make in makers]
     shifts = np.stack(copies, axis=1) - picture_statistics(images)[:, None]

@@ -1,4 +1,4 @@
-"""The texture test, which tells whether a grey picture is of the kind that a run was trained on.
+"""The texture test, which tells whether a picture, seen in grey, is of the kind that a run was trained on.
 
 A network maps anything at all to somebody, so blank frames, noise and pictures of other things are
 stopped before their scores count. The test knows kinds of picture, not people, and is no liveness check.
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from PIL import Image
 
 from revoca_core.data.samples import Samples
 from revoca_core.storage.parts import StoredPart
@@ -18,6 +19,7 @@ _CELLS = 4  # a side
 _SCALES = 3
 _FOLDS = 5
 _MOST_IMAGES = 4000
+_IMAGES_AT_ONCE = 256  # a pretrained network's large images would otherwise fill the memory
 _SHRINKAGE = 0.05
 _MARGIN = 1.5  # over the distance that nearly all held-out subjects' images keep
 
@@ -38,7 +40,9 @@ class TextureGate:
         """owners: (samples,). The limit comes from subjects left out in turn."""
         found = np.argwhere(samples.present)
         chosen, regions = found[:: -(-len(found) // _MOST_IMAGES)].T
-        described, folds = describe(samples.pixels[chosen, regions]), owners[chosen] % _FOLDS
+        images, folds = in_grey(samples.pixels[chosen, regions]), owners[chosen] % _FOLDS
+        starts = range(0, len(images), _IMAGES_AT_ONCE)
+        described = np.concatenate([describe(images[start : start + _IMAGES_AT_ONCE]) for start in starts])
         distances = [
             _distances(described[folds == fold], *_gaussian(described[folds != fold]))
             for fold in np.unique(folds)
@@ -57,11 +61,19 @@ class TextureGate:
 
     def accepts(self, samples: Samples) -> np.ndarray:
         """(samples,) bool: whether most regions of each are near enough. A flat picture never is."""
-        images, passed = samples.pixels[samples.present], np.zeros_like(samples.present)
-        if len(images):
+        passed = np.zeros_like(samples.present)
+        if samples.present.any():
+            images = in_grey(samples.pixels[samples.present])
             near = _distances(describe(images), self.centre, self.whitening) <= self.limit
             passed[samples.present] = near & (np.ptp(images, axis=(1, 2)) > 1)
         return 2 * passed.sum(axis=1) > samples.present.sum(axis=1)
+
+
+def in_grey(images: np.ndarray) -> np.ndarray:
+    """(images, height, width) uint8, from that or from colour."""
+    if images.ndim == 3:
+        return images
+    return np.asarray(Image.fromarray(np.vstack(list(images))).convert("L")).reshape(images.shape[:3])
 
 
 def describe(images: np.ndarray) -> np.ndarray:
