@@ -10,7 +10,7 @@ from PIL import Image
 
 
 def augmented(images: np.ndarray, numbers: np.ndarray, seed: int) -> np.ndarray:
-    """One view of each image, (images, height, width) uint8.
+    """One view of each image, (images, height, width) or (images, height, width, 3) uint8.
 
     The seed and an image's entry in `numbers` fix its view, so every epoch makes the same views again and
     none is kept.

@@ -13,7 +13,7 @@ from keras import ops
 
 @keras.saving.register_keras_serializable("revoca")
 class AddMirrorImages(keras.layers.Layer):
-    """From (batch, height, width, 1) to (2 × batch, height, width, 1), with the mirror images last."""
+    """From (batch, height, width, channels) to a batch twice as long, with the mirror images last."""
 
     def call(self, images: Any) -> Any:
         return ops.concatenate([images, ops.flip(images, axis=2)], axis=0)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import keras
 import numpy as np
 
 from fdfnet_tf.mirroring import AddMirrorImages, JoinMirrorImages
 from fdfnet_tf.recipe import FdfnetRecipe
+from revoca_core.errors import InputError
 from revoca_core.nn import inputs
 from revoca_core.nn.margin import Cosines, MarginLoss
 from revoca_core.quality import flaws
+from revoca_core.wording import field
 
 _WHITENING_IMAGES = 4000
 _FLAWED_IMAGES = 1000
@@ -32,10 +35,15 @@ def training_model(recipe: FdfnetRecipe, classes: int) -> keras.Model:
     pixels = inputs.pixels(recipe)
     network = recipe.network(recipe, classes)
     network.name = "network"
-    features = network(inputs.training_view(recipe, pixels))
+    features = _applied(network, inputs.training_view(recipe, pixels))
     if recipe.loss == "margin":
         model = keras.Model(pixels, Cosines(classes)(features))
         loss = MarginLoss(recipe.margin_scale, recipe.margin)
+    elif features.shape[-1] < classes:
+        raise InputError(
+            f"the softmax loss needs {classes} outputs, one a class, and the network has "
+            f"{features.shape[-1]}; let {field('loss')} be margin"
+        )
     else:
         model = keras.Model(pixels, features)
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
@@ -43,8 +51,16 @@ def training_model(recipe: FdfnetRecipe, classes: int) -> keras.Model:
     return model
 
 
+def frozen_encoder(recipe: FdfnetRecipe, classes: int) -> keras.Model:
+    """The user's network alone, on the pixels as they are."""
+    pixels = inputs.pixels(recipe)
+    return keras.Model(pixels, _applied(recipe.network(recipe, classes), pixels), name="fdfnet")
+
+
 def encoder(recipe: FdfnetRecipe, trained: keras.Model, images: np.ndarray) -> keras.Model:
-    """From pixels to features, (batch, length). `images`, (n, height, width) uint8, fit the whitening."""
+    """From pixels to features, (batch, length). `images`, (n, *shape) uint8, fit the whitening."""
+    if recipe.frozen:
+        return trained
     pixels, network = inputs.pixels(recipe), trained.get_layer("network")
     prepared = trained.get_layer("prepare")(pixels)
     if recipe.mirrored_classes:  # the mirror image was learnt as another finger, so it is a second opinion
@@ -53,7 +69,7 @@ def encoder(recipe: FdfnetRecipe, trained: keras.Model, images: np.ndarray) -> k
         features = network(prepared)
     if recipe.whitening:
         model, some = keras.Model(pixels, features), images[:: -(-len(images) // _WHITENING_IMAGES)]
-        whiten = keras.layers.Dense(network.output_shape[-1], name="whiten")
+        whiten = keras.layers.Dense(features.shape[-1] // (1 + recipe.mirrored_classes), name="whiten")
         features = whiten(features)
         kernel, bias = _whitening(_features(model, some), whiten.units, recipe.whitening)
         if recipe.flawed:
@@ -63,8 +79,26 @@ def encoder(recipe: FdfnetRecipe, trained: keras.Model, images: np.ndarray) -> k
     return keras.Model(pixels, features, name="fdfnet")
 
 
+def _applied(network: keras.Model, images: Any) -> Any:
+    """`network(images)`, for a network that takes such images and gives a vector for each."""
+    given = tuple(images.shape)
+    takes = getattr(network, "input_shape", given)  # a subclassed model does not say
+    sides = (*takes, 1) if len(takes) == 3 else takes  # Keras drops a last axis of 1 where it must
+    if len(sides) != len(given) or any(a not in (None, b) for a, b in zip(sides[1:], given[1:], strict=True)):
+        raise InputError(
+            f"the network takes {takes} but would get {given}, as (batch, height, width, channels); let "
+            f"{field('size')} be its height and width, and {field('colour')} be true for 3 channels and "
+            "false for 1"
+        )
+    features = network(images)
+    if len(getattr(features, "shape", ())) != 2:
+        raise InputError("the network must give one vector an image; end it with pooling or Flatten")
+    return features
+
+
 def _features(model: keras.Model, images: np.ndarray) -> np.ndarray:
-    return np.concatenate([model(part[..., None]) for part in np.array_split(images, -(-len(images) // 256))])
+    images = images.reshape(-1, *model.input_shape[1:])
+    return np.concatenate([model(part) for part in np.array_split(images, -(-len(images) // 256))])
 
 
 def _blind_to_flaws(model: keras.Model, images: np.ndarray, kernel: np.ndarray) -> np.ndarray:

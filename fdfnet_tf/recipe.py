@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import PositiveInt
+from pydantic import PositiveInt, field_validator
 
+from fdfnet_tf.pretrained import Pretrained
 from revoca_core.data.samples import Layout
 from revoca_core.nn.recipe import EncoderRecipe
 from revoca_core.recipe import Settings, Share, ShareBelowOne, recipe_class
@@ -19,13 +20,15 @@ KERNELS = {"3x3": ((3, 3), (3, 3)), "mixed": ((3, 3), (3, 5)), "3x5": ((3, 5), (
 class FdfnetRecipe(EncoderRecipe):
     """`network(recipe, classes)` builds the model from a prepared image to the features that are hashed.
 
-    An epoch shows `views` augmented images of every sample.
+    `network` may also be a Keras model, or the path of a .keras file. An epoch shows `views` augmented
+    images of every sample.
     """
 
     functions: ClassVar[Mapping[str, str]] = {
         **EncoderRecipe.functions,
         "paper": "fdfnet_tf.networks:paper_network",
         "wide": "fdfnet_tf.networks:wide_network",
+        "raw": "revoca_core.nn.inputs:raw",
     }
 
     kernels: Literal["3x3", "mixed", "3x5"] = "3x5"
@@ -45,10 +48,40 @@ class FdfnetRecipe(EncoderRecipe):
     fusion: Literal["sum", "separate"]  # min-max and the sum rule, or a hash for every part
     protector: str = "biohash"  # or another, or your own as MODULE:NAME
     protector_settings: Settings = ()
+    colour: bool = False  # whether the network takes red, green and blue
+    frozen: bool = False  # whether it is used as it is, from pixels in 0..255 to vectors, with no training
+
+    @field_validator("network", mode="before")
+    @classmethod
+    def _pretrained(cls, given: Any) -> Any:
+        return Pretrained.of(given) or given
+
+    def __post_init__(self) -> None:
+        if any(self.network == self.function(name) for name in self.functions):
+            for name in ("colour", "frozen"):
+                self.require(name, not getattr(self, name), "false unless the network is your own")
+
+    def updated(self, values: Mapping[str, Any]) -> Self:
+        """Unless `values` say otherwise, a pretrained model gets raw pixels, and a frozen one its shape."""
+        recipe, implied = super().updated(values), {}
+        if isinstance(recipe.network, Pretrained):
+            if "network" in values and recipe.prepare == self.function("local_contrast"):
+                implied["prepare"] = "raw"
+            if recipe.frozen and values.keys() & {"network", "frozen"}:
+                implied |= recipe.network.input_fields()
+        return super().updated({**implied, **values})
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.size, 3) if self.colour else self.size
+
+    @property
+    def learns(self) -> bool:
+        return not self.frozen
 
     @property
     def classifies(self) -> bool:
-        return self.loss == "softmax"
+        return self.loss == "softmax" and not self.frozen
 
     def layout(self, fingers: int, parts: tuple[str, ...]) -> Layout:
         return Layout(fingers, parts, summed=len(parts) if self.fusion == "sum" else 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fdfnet_tf.augmentor import augmented
-from fdfnet_tf.model import training_model
+from fdfnet_tf.model import frozen_encoder, training_model
 from fdfnet_tf.recipe import FdfnetRecipe
 from revoca_core.data.training_set import TrainingSet
 from revoca_core.nn.trainer import Task
@@ -31,8 +31,10 @@ def training_task(recipe: FdfnetRecipe, data: TrainingSet) -> Task:
             mirrored = rng.random(len(indices)) < 0.5
             pixels[mirrored] = pixels[mirrored, :, ::-1]
             targets[mirrored] += classes
-        return pixels[..., None].astype(np.float32), targets
+        return pixels.reshape(*pixels.shape[:3], -1).astype(np.float32), targets
 
+    if recipe.frozen:
+        return Task(lambda: frozen_encoder(recipe, classes), 0, batch)
     outputs = classes * (2 if recipe.mirrored_classes else 1)
     return Task(
         lambda: training_model(recipe, outputs), max(len(images) * recipe.views, recipe.min_epoch), batch

@@ -26,9 +26,9 @@ class EncoderTraining(Protocol):
         """What to train. `share` gives every worker the chief's copy of a secret array."""
 
     def encoder(self, recipe: Any, trained: keras.Model, images: np.ndarray) -> keras.Model:
-        """The model from pixels, (batch, height, width, 1) in 0..255, to vectors.
+        """The model from pixels, (batch, height, width, 1 or 3) in 0..255, to vectors.
 
-        `images` are those that it was trained on, (n, height, width) uint8.
+        `images` are those that it was trained on, (n, *recipe.shape) uint8.
         """
 
 

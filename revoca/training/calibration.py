@@ -23,6 +23,7 @@ _MOST_NETWORKS = 2  # so that calibration takes at most twice as long as trainin
 # With this many scores in all, and for each subject that a search covers, no further network is trained.
 _AMPLE_SCORES = 100_000
 _AMPLE_A_SUBJECT = 300
+_MOST_SUBJECTS = 500  # that a frozen network is calibrated on
 
 
 def expected_impostor_counts(
@@ -33,6 +34,9 @@ def expected_impostor_counts(
         return strangers.people, len(strangers.owners) * claims.a_photo(
             int(owners.max()) + 1, strangers.people
         )
+    if not plan.recipe.learns:
+        people = min(int(owners.max()) + 1, _MOST_SUBJECTS)
+        return people, int(np.sum(owners < people)) * claims.a_photo(people, people)
     folds = _folds(plan, claims, owners)
     return sum(len(held) for held, _ in folds), sum(scores for _, scores in folds)
 
@@ -43,6 +47,13 @@ def calibrate_on_strangers(
     """`tokens` are those of the enrolled subjects. The strangers must be `only_familiar` ones."""
     scores = claims.scores(pipeline, tokens, strangers.samples, strangers.owners)
     return Calibration.of(scores, strangers.people, "strangers")
+
+
+def calibrate_on_subjects(pipeline: Pipeline, claims: ImpostorClaims, data: TrainingSet) -> Calibration:
+    """For a frozen network, to which the subjects themselves are strangers."""
+    some = data.only(data.owners < _MOST_SUBJECTS)
+    scores = claims.scores(pipeline, some.tokens, some.samples, some.owners)
+    return Calibration.of(scores, len(some.tokens), "enrolled subjects")
 
 
 def calibrate_by_folds(

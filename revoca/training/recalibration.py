@@ -13,7 +13,7 @@ from revoca.pipeline.strangers import Strangers
 from revoca.runs.enrolment_images import subjects_by_digest
 from revoca.runs.open_run import OpenRun
 from revoca.runs.records import calibration_in, split_in, store_calibration
-from revoca.training.calibration import calibrate_by_folds, calibrate_on_strangers
+from revoca.training.calibration import calibrate_by_folds, calibrate_on_strangers, calibrate_on_subjects
 from revoca.training.enrolment_method import EnrolmentMethod
 from revoca.training.plan import TrainingPlan
 from revoca.training.trainers import local_trainer
@@ -87,6 +87,7 @@ def _measure(
 ) -> tuple[Calibration, Strangers | None]:
     with run.reading() as contents:
         pipeline, rows, split = run.pipeline(contents), contents.rows(), split_in(contents)
+        refused = set(contents.state.get("refused", ()))
     if not method.claims.a_photo(len(rows), unseen=2):
         raise NotCalibratedError(f"{run.vault.location}: nobody is enrolled; enrol somebody first")
     if folder:
@@ -95,6 +96,10 @@ def _measure(
         tokens = [run.token(row.nonce) for row in rows]
         return calibrate_on_strangers(pipeline, method.claims, tokens, strangers), strangers
     plan, samples = TrainingPlan.of(run, pipeline.finder), method.learnt_samples(rows, split)
+    if not plan.recipe.learns:
+        samples = [sample for sample in samples if sample.key not in refused]
     tokens = [os.urandom(32) for _ in {sample.subject for sample in samples}]
     _, data = read_training_set(pipeline.finder, samples, tokens, run.settings["seed"])
+    if not plan.recipe.learns:
+        return calibrate_on_subjects(pipeline, method.claims, data), None
     return calibrate_by_folds(plan, method.claims, data, local_trainer(data.seed), far), None

@@ -77,7 +77,7 @@ def train_scheme(
     log.info("%s", split.summary())
     check_images(path for sample in split.dataset.samples for path in sample.files.values())
     finder, detector_id, finder_files = (
-        (faces(recipe.size, _FACE_ZOOM), "faces", {}) if faces else _finder(job, recipe, split, detector)
+        (faces(recipe.shape, _FACE_ZOOM), "faces", {}) if faces else _finder(job, recipe, split, detector)
     )
     subjects = split.dataset.subjects
     samples, without_tokens = read_training_set(finder, split.enrolment, [b""] * len(subjects), job.seed)
@@ -92,7 +92,8 @@ def train_scheme(
     refused = [sample.key for sample in itertools.compress(samples, ~good)]
     if lost := without_good_pictures(samples, good):
         log.warning("Not enrolled, for want of a good picture: %s", ", ".join(lost))
-    if withheld := not (shown := method.may_learn(good)).all():
+    shown = method.may_learn(good) if recipe.learns else good  # which then set the thresholds
+    if withheld := not shown.all():
         samples, without_tokens = list(itertools.compress(samples, shown)), without_tokens.only(shown)
         good = good[shown]
 
@@ -144,7 +145,7 @@ def _finder(
 ) -> tuple[Finder, str, dict[str, bytes]]:
     """The finder, its detector's id, and further files for the run. Only the chief can unseal a detector."""
     if not detector:
-        return CropFinder(recipe.layout(1, split.dataset.parts), recipe.size), _NO_DETECTOR, {}
+        return CropFinder(recipe.layout(1, split.dataset.parts), recipe.shape), _NO_DETECTOR, {}
     from roi_detector.finder import HandFinder, fingers_and_parts
     from roi_detector.stored import restore_detector
 
@@ -158,4 +159,4 @@ def _finder(
     restored = restore_detector(stored)
     layout = recipe.layout(*fingers_and_parts(restored, [sample.files[WHOLE] for sample in split.enrolment]))
     log.info("%9s finger(s) a photo, with the parts %s", layout.fingers, ", ".join(layout.parts))
-    return HandFinder(layout, recipe.size, restored, stored), stored.settings["id"], files
+    return HandFinder(layout, recipe.shape, restored, stored), stored.settings["id"], files

@@ -14,7 +14,12 @@ from revoca.pipeline.pipeline import Pipeline
 from revoca.pipeline.strangers import Strangers
 from revoca.runs.contents import Row, RunContents
 from revoca.runs.records import store_calibration
-from revoca.training.calibration import calibrate_by_folds, calibrate_on_strangers, expected_impostor_counts
+from revoca.training.calibration import (
+    calibrate_by_folds,
+    calibrate_on_strangers,
+    calibrate_on_subjects,
+    expected_impostor_counts,
+)
 from revoca.training.history import history_of
 from revoca.training.impostor_claims import ImpostorClaims
 from revoca.training.plan import TrainingPlan
@@ -58,7 +63,7 @@ def train_model(
     strangers: Strangers | None,
     far: float | None,
 ) -> TrainedModel:
-    """With `far` it calibrates for that rate: on the `strangers`, or else on held-out subjects."""
+    """With `far` it calibrates for that rate: on the `strangers`, or else on subjects not learnt."""
     from revoca_core.nn.serialisation import dump_model
 
     texture = TextureGate.fit(data.samples, data.owners)
@@ -74,11 +79,13 @@ def train_model(
     pipeline, model = plan.train(data, texture, trainer)
     seconds, calibration = {"training": time.monotonic() - begun}, None
     if far:
-        found = (
-            calibrate_on_strangers(pipeline, claims, data.tokens, strangers)
-            if strangers
-            else calibrate_by_folds(plan, claims, data, local_trainer(trainer.seed, trainer.checkpoints), far)
-        )
+        if strangers:
+            found = calibrate_on_strangers(pipeline, claims, data.tokens, strangers)
+        elif plan.recipe.learns:
+            local = local_trainer(trainer.seed, trainer.checkpoints)
+            found = calibrate_by_folds(plan, claims, data, local, far)
+        else:
+            found = calibrate_on_subjects(pipeline, claims, data)
         calibration = dataclasses.replace(found, far=far)
         seconds["calibration"] = time.monotonic() - begun - seconds["training"]
     return TrainedModel(pipeline, dump_model(model), calibration, strangers, history_of(trainer, seconds))

@@ -16,9 +16,14 @@ def local_contrast(recipe: EncoderRecipe) -> keras.Layer:
     return LocalContrast(*recipe.contrast)
 
 
+def raw(recipe: EncoderRecipe) -> keras.Layer:
+    """The `prepare` for a network that takes pixels in 0..255 itself."""
+    return keras.layers.Identity(dtype="float32")
+
+
 def pixels(recipe: EncoderRecipe) -> Any:
-    """The input of every model: (batch, height, width, 1) in 0..255."""
-    return keras.Input((*recipe.size, 1), dtype="float32", name="pixels")
+    """The input of every model: (batch, height, width, 1 or 3) in 0..255."""
+    return keras.Input((*recipe.shape, 1)[:3], dtype="float32", name="pixels")
 
 
 def training_view(recipe: EncoderRecipe, images: Any) -> Any:

@@ -50,6 +50,16 @@ class EncoderRecipe(TrainingRecipe):
     noise: float = 0.0
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the finder's regions."""
+        return self.size
+
+    @property
+    def learns(self) -> bool:
+        """Whether the encoder is trained on the run's subjects."""
+        return True
+
+    @property
     def classifies(self) -> bool:
         """Whether the encoder's vectors are the logits of the subjects that it learns."""
         return False

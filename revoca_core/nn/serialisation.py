@@ -30,13 +30,15 @@ def load_model(arrays: Arrays) -> keras.Model:
     except (TypeError, ValueError) as error:
         raise InputError(
             "the model holds a layer that Keras does not know; register it with "
-            "keras.saving.register_keras_serializable, in a module in the current folder or on Python's path"
+            "keras.saving.register_keras_serializable, in a module in the current folder or on Python's path "
+            "(a Lambda layer cannot be stored)"
         ) from error
     model.set_weights(in_order("weights", arrays))
     return model
 
 
 def _by_public_name(entry: dict[str, Any]) -> dict[str, Any]:
+    entry.pop("compile_config", None)  # a user's model may name a loss that nobody else can import
     name = str(entry.get("registered_name"))
     return {**entry, "module": None} if name == _FUNCTIONAL or name.startswith("revoca>") else entry
 

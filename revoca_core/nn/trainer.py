@@ -33,7 +33,7 @@ class Task:
     """A model and its examples.
 
     build: makes the model, built and with its loss (by `compile` or `add_loss`).
-    examples: how many make an epoch.
+    examples: how many make an epoch. With none, the model stays as it is built.
     batch: from example indices and a random generator to (x, y), arrays of fixed shapes or dicts of them.
     """
 
@@ -91,7 +91,9 @@ class Trainer:
 
     def fit(self, task: Task, recipe: TrainingRecipe, stage: str = "model") -> keras.Model:
         """The trained model, in float32. AdamW, with a linear warm-up and a cosine decay."""
-        total = task.steps(recipe)
+        if not (total := task.steps(recipe)):
+            keras.utils.set_random_seed(self.seed)
+            return _built(task)
         model, optimizer = self.prepare(task, recipe)
         variables = [*model.variables, *optimizer.variables]
         losses = self._restore(stage, variables)
@@ -118,12 +120,7 @@ class Trainer:
         )
         keras.utils.set_random_seed(self.seed)
         with self.strategy.scope(), _policy(devices.precision()):
-            try:
-                model = task.build()
-            except (ValueError, IndexError) as error:
-                raise InputError(
-                    f"the recipe's network cannot be built ({error}); check its fields"
-                ) from error
+            model = _built(task)
             optimizer = keras.optimizers.AdamW(schedule, weight_decay=recipe.weight_decay)
             optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
             if devices.precision() == "mixed_float16":
@@ -230,6 +227,13 @@ class Trainer:
         for variable, value in zip(variables, in_order("variables", arrays), strict=True):
             variable.assign(value)
         return list(arrays["losses"].tolist())
+
+
+def _built(task: Task) -> keras.Model:
+    try:
+        return task.build()
+    except (ValueError, IndexError) as error:
+        raise InputError(f"the recipe's network cannot be built ({error}); check its fields") from error
 
 
 def _shuffled(examples: int, seed: int, start: int, size: int) -> Iterator[np.ndarray]:
