@@ -9,7 +9,7 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from harness import flags, spent, subset, table, trained
+from support.harness import flags, spent, subset, table, trained
 
 from revoca.api.run import opened
 from revoca.evaluation.scoring import SchemeResult, measure_scheme

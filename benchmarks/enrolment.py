@@ -14,8 +14,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from fdfnet import people
-from harness import flags, table, trained
-from photo_flaws import KNOWN, UNSHOWN, UNTRIED
+from support.harness import flags, table, trained
+from support.photo_flaws import KNOWN, UNSHOWN, UNTRIED
 
 import revoca
 from revoca.api.run import opened

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 from enrolment import rate, refusal
-from harness import flags, subset, table, trained
-from photo_flaws import blur, motion, negative, upside_down
 from PIL import Image
+from support.harness import flags, subset, table, trained
+from support.photo_flaws import blur, motion, negative, upside_down
 
 import revoca
 from revoca.admission.guard import Guard

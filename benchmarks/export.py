@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from harness import flags, table
+from support.harness import flags, table
 
 import revoca
 from revoca.api.run import opened

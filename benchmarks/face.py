@@ -2,18 +2,19 @@
 
 DATA holds lfw/photos, lfw/pairs.txt, orl and yaleb. Settings are chosen with --tuning, on the people in LFW
 whose name's SHA-1 starts with a byte under 128, and figures come from the others. WORK keeps the photos'
-vectors, so empty it after a change to the finder. `--only shipped` rewrites the shipped gate and thresholds.
+vectors, so empty it after a change to the finder. `--only shipped` rewrites the shipped statistics.
 """
 
 from __future__ import annotations
 
-from faces import doors, hard_cases, pairs, shipped
+from faces import commitments, doors, hard_cases, pairs, shipped
 from faces.photos import Photos
-from harness import flags
+from support.harness import flags
 
 PARTS = {
     "pairs": pairs.measure,
     "doors": doors.measure,
+    "commitments": commitments.measure,
     "large": doors.large,
     "flaws": hard_cases.flaws,
     "mixtures": hard_cases.mixtures_and_duplicates,
@@ -29,8 +30,11 @@ def main() -> None:
     parser.add_argument(
         "--deepface-python", help="a Python that has deepface, with the two models in its home"
     )
+    parser.add_argument("--protector", default="biohash", help="that of the doors")
     given = parser.parse_args()
-    photos = Photos(given.data.absolute(), given.work.absolute(), given.tuning, given.deepface_python)
+    photos = Photos(
+        given.data.absolute(), given.work.absolute(), given.tuning, given.deepface_python, given.protector
+    )
     for name in given.only:
         {**PARTS, "shipped": shipped.write}[name](photos)
 

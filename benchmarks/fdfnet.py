@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import conditions, flags, spent, subset, table, trained
+from support.harness import conditions, flags, spent, subset, table, trained
 
 from revoca_core.data.datasets import scan
 

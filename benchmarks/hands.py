@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from harness import conditions, flags, spent, table, trained
+from support.harness import conditions, flags, spent, table, trained
 
 
 def main() -> None:

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from dse import pie_twenty, validation_photos
 from fdfnet import half_run, people
-from harness import flags, subset, table, trained
 from PIL import Image
+from support.harness import flags, subset, table, trained
 
 import revoca
 from revoca.api.run import opened
@@ -107,8 +107,9 @@ def audits(data: Path, work: Path) -> Iterator[list[str]]:
         ("fkp-door", people(data, work, 0.75, 1), "orl"),
     ):
         run = revoca.load(work / name)
-        findings = run.audit(strangers).findings
-        yield [name, *(finding.figure for finding in findings), other_things(run, data, [kind, *things])]
+        shown = {finding.key: finding.figure for finding in run.audit(strangers).findings}
+        keys = ("false_accepts", "d_sys_keys", "d_sys_reissue", "revoked_matches", "leak")
+        yield [name, *(shown[key] for key in keys), other_things(run, data, [kind, *things])]
 
 
 def main() -> None:

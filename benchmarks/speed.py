@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dse import pie_twenty
 from fdfnet import half_run
-from harness import flags, table, trained
+from support.harness import flags, table, trained
 from timings import commands, faces, networks, tenfold_data, vaults_and_scores
 from timings.clock import Runs
 

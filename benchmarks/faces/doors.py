@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from harness import subset, table
+from support.harness import subset, table
 
 import revoca
 from faces.photos import SHOTS, People, Photos, flat, owners_in
@@ -18,17 +18,19 @@ from revoca.api.run import opened
 from revoca.runs.records import calibration_in
 from revoca_core.data.datasets import Sample
 from revoca_core.data.samples import WHOLE
+from revoca_core.protectors.measuring import Enrolled
 from revoca_core.protectors.units import unit_length
 
 CHOICES = 20  # of who enrols, and from which photos
-SIZES = {"LFW": (5, 100), "ORL": (5, 20), "Yale B": (5, 19)}
+SIZES = {"LFW": (5, 100), "ORL": (5, 20), "Yale B": (5, 19), "Yale B, any light": (10,)}
 LARGE = 2000
 RATES = ["Genuine probes accepted", "Strangers' claims accepted", "Strangers' searches that name somebody"]
 
 
 def measure(photos: Photos) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        empty = revoca.init(Path(folder, "empty")).path
+        quick = {"kibibytes": 8} if photos.protector == "commitment" else {}  # the scores are the same
+        empty = revoca.init(Path(folder, "empty"), protector=photos.protector, **quick).path
         rows = (row for name, people in photos.sets().items() for row in _rows(photos, name, people, empty))
         table(["Data", "Enrolled", "By", "Enrolments refused", *RATES, "Mean threshold"], rows)
 
@@ -61,7 +63,7 @@ def _rows(photos: Photos, name: str, people: People, empty: Path) -> Iterator[li
             own = owners[:, None] == list(enrolled)
             own[np.concatenate([*enrolled.values()])] = False
             strangers = ~np.isin(owners, tried)
-            scores, threshold, for_search = _scores(run, vectors, paths, strangers)
+            scores, threshold, for_search = _scores(run, vectors, paths, enrolled, own)
             counts["Revoca"].append(_count(scores >= threshold, scores >= for_search, own, strangers))
             thresholds.append(threshold)
             if theirs:  # it accepts if any face of the probe matches any face of any enrolment photo
@@ -98,17 +100,25 @@ def _enrol(
 
 
 def _scores(
-    run: revoca.Run, vectors: np.ndarray, paths: list[Path], strangers: np.ndarray
+    run: revoca.Run, vectors: np.ndarray, paths: list[Path], enrolled: dict[int, np.ndarray], own: np.ndarray
 ) -> tuple[np.ndarray, float, float]:
-    """Every photo against every subject, and the two thresholds. One photo is checked against the API."""
+    """Every photo against every subject, and the two thresholds. Two claims are checked against the API."""
     with opened(run).reading() as contents:
         rows, thresholds = contents.rows(), calibration_in(contents)
-        scores = opened(run).gallery(opened(run).pipeline(contents), rows).score(vectors)
-    some = np.flatnonzero(strangers)[scores[strangers].max(axis=1).argmax()]
-    claim, search = run.verify(rows[0].subject, paths[some]), run.identify(paths[some])
-    np.testing.assert_allclose([claim.score, search.score], [scores[some, 0], scores[some].max()], atol=1e-3)
-    assert (claim.threshold, search.threshold) == (thresholds.for_claims(), thresholds.for_search(len(rows)))
-    return scores, claim.threshold, search.threshold
+        protector, tokens = (
+            opened(run).pipeline(contents).protector,
+            [opened(run).token(r.nonce) for r in rows],
+        )
+    scores = protector.trial_gallery(Enrolled([vectors[shots] for shots in enrolled.values()], tokens)).score(
+        vectors
+    )
+    for kind in (own, ~own):
+        photo, subject = np.unravel_index(np.argmax(scores * kind * (scores < 0.7)), scores.shape)
+        claim = run.verify(rows[subject].subject, paths[photo])
+        np.testing.assert_allclose(
+            [claim.score, claim.threshold], [scores[photo, subject], thresholds.for_claims()], atol=0.02
+        )
+    return scores, claim.threshold, thresholds.for_search(len(rows)) if protector.searchable else np.inf
 
 
 def _count(

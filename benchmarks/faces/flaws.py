@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import cv2
 import numpy as np
-from photo_flaws import Flaw, blur, clipped, motion, negative, upside_down
 from PIL import Image
+from support.photo_flaws import Flaw, blur, clipped, motion, negative, upside_down
 
 _rng = np.random.default_rng(0)
 _Y, _X = np.indices((250, 250, 1))[:2]

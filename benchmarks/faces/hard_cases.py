@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import table
+from support.harness import table
 
 import revoca
 from faces.flaws import SHOWN, UNSHOWN, UNTRIED

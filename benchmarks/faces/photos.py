@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from photo_flaws import Flaw
+from support.photo_flaws import Flaw
 
 from revoca.pipeline.pipeline import Pipeline
 from revoca_core.data.datasets import scan
@@ -37,6 +37,7 @@ class Photos:
     work: Path
     tuning: bool
     deepface_python: str | None = None
+    protector: str = "biohash"
 
     @cached_property
     def pipeline(self) -> Pipeline:
@@ -64,11 +65,14 @@ class Photos:
     def sets(self) -> dict[str, People]:
         if self.tuning:  # the others are reported whole, so they have no say in any setting
             return {"LFW": self.lfw}
-        yale = {
-            name: list(filter(_lit_from_the_front, photos))
-            for name, photos in _people(self.data / "yaleb").items()
+        yale = _people(self.data / "yaleb")
+        front = {name: list(filter(_lit_from_the_front, photos)) for name, photos in yale.items()}
+        return {
+            "LFW": self.lfw,
+            "ORL": _people(self.data / "orl"),
+            "Yale B": front,
+            "Yale B, any light": yale,
         }
-        return {"LFW": self.lfw, "ORL": _people(self.data / "orl"), "Yale B": yale}
 
     def vectors(self, name: str, people: People, flaw: Flaw | None = None) -> np.ndarray:
         """(photos, 1, 128), NaN where the finder refuses. They are kept in the work folder under `name`."""

@@ -10,7 +10,7 @@ import json
 import math
 
 import numpy as np
-from harness import ROOT
+from support.harness import ROOT
 
 from faces.flaws import BY_ADVICE
 from faces.photos import SHOTS, Photos, owners_in

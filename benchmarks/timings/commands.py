@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import ROOT, timed
 from PIL import Image
+from support.harness import ROOT, timed
 
 import revoca
 from timings.clock import Runs, row

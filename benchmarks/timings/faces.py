@@ -15,8 +15,8 @@ from pathlib import Path
 from timeit import timeit
 
 import numpy as np
-from harness import ROOT, timed
 from PIL import Image
+from support.harness import ROOT, timed
 
 import revoca
 from revoca.api.run import opened

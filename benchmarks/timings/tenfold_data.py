@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from harness import ROOT, timed
+from support.harness import ROOT, timed
 
 from revoca.synthetic.sets import write_subjects
 from timings.clock import Runs, row

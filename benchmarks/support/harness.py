@@ -1,4 +1,4 @@
-"""What the benchmark scripts share: their flags, training as a user does it, and printing tables."""
+"""The scripts' flags, training as a user does it, and printing tables."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 import revoca
 from revoca_core.data.datasets import Sample
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 
 # A process inherits its parent's peak memory, so commands are started from this small one.
 _LAUNCHER = """
