@@ -84,6 +84,8 @@ def with_vectors(split: Split, remedy: str) -> Split:
 
 def vector_list(given: Any) -> list[Picture]:
     """`picture_list` for vectors. An array or a .npy file holds one, or one in each row."""
+    if isinstance(given, Received) and isinstance(given.content, np.ndarray):
+        return [given]
     if isinstance(given, Iterable) and not is_source(given):
         items = [item.copy() if isinstance(item, np.ndarray) else item for item in given]
         if not items or not np.isscalar(items[0]) or is_source(items[0]):

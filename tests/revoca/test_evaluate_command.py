@@ -118,7 +118,10 @@ def test_names_stay_text_in_a_comparison_and_its_score_files(oddly_named, fdfnet
     assert all(a["src"].startswith("data:image/svg") for tag, a in page.tags if tag == "img")
     with open(next(evaluation.report.parent.glob("scores/1-*/stolen_token.csv")), newline="") as file:
         cells = np.array(list(csv.reader(file))[1:])
-    assert set(cells[:, 0]) == {*NAMES, "'=1+1"} - {"=1+1"} and not np.char.startswith(cells, "=").any()
+    assert (
+        set(cells[:, 0]) == {*NAMES, "'=1+1", "'007"} - {"=1+1", "007"}
+        and not np.char.startswith(cells, "=").any()
+    )
 
 
 def test_changed_data_is_noticed_and_moved_data_is_found_again(oddly_named, tmp_path, refused):

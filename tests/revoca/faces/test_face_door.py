@@ -1,5 +1,6 @@
 """The scheme "face", with the real models. `benchmarks/face.py` measures its rates."""
 
+import dataclasses
 import io
 import json
 import multiprocessing
@@ -14,9 +15,14 @@ from PIL import Image, ImageFilter
 
 import revoca
 from revoca.api.run import opened
-from revoca.enrolment import face_runs
+from revoca.enrolment import ready_runs
 from revoca.runs.records import calibration_in
 from revoca_core.faces.model_files import SFACE, YUNET
+from revoca_core.faces.shipped import shipped_thresholds
+from revoca_core.metrics.site_thresholds import Margins
+from revoca_core.protectors.biohash.protector import BioHash
+from revoca_core.protectors.measuring import Enrolled
+from revoca_core.protectors.units import unit_length
 from tests.portraits import portrait, room, view, write_people
 
 WEBCAM, MIDDLE = (640, 480), (0.5, 0.5)
@@ -164,13 +170,44 @@ def test_a_folder_is_enrolled_evaluated_and_audited(face_models, tmp_path, comma
     assert figures["revoked_matches"] == 0 and figures["d_sys_reissue"] < 0.1 and figures["leak"] > 0.9
 
 
+class Unknown(BioHash):
+    follows_cosine = False
+
+
+def test_a_run_of_commitments_is_ready_at_once(face_models, tmp_path):
+    run = revoca.init(tmp_path / "run", models=face_models, protector="commitment")
+    run.enroll(
+        "grace", [view("grace", number) for number in (1, 2, 5)], token_out=(token := tmp_path / "token")
+    )
+    decisions = run.verify_each("grace", [view("grace", 3), view("eileen", 3)], token=token)
+    assert [(d.accepted, d.score > 0) for d in decisions] == [(True, True), (False, False)]
+    assert decisions[0].threshold == pytest.approx(
+        0.515, abs=0.003
+    )  # the cosine that a default run starts at
+
+
+def test_thresholds_that_are_worked_out_keep_their_rate_for_a_noisy_protector():
+    """The impostors here have the shipped cosines, and meet the real protector under many tokens."""
+    protector, rng = BioHash(length=128, bits=64), np.random.default_rng(0)
+    default, _ = shipped_thresholds(BioHash(bits=4096, rows=2))
+    levels = np.interp(rng.uniform(1, default.scores, (300, 400, 1)), default.ranks, default.levels)
+    cosines, scores = np.cos(2 * np.pi * (1 - levels) ** 2), []
+    for number, own in enumerate(cosines):
+        face, others = unit_length(rng.normal(size=128)), rng.normal(size=(400, 128))
+        probes = own * face + np.sqrt(1 - own**2) * unit_length(others - np.outer(others @ face, face))
+        gallery = protector.trial_gallery(Enrolled([face[None, None]], [b"%d" % number]))
+        scores.append(gallery.score(probes[:, None]))
+    threshold = dataclasses.replace(shipped_thresholds(protector)[0], margins=Margins()).level(0.002)
+    assert 0.0007 < np.mean(np.array(scores) >= threshold) < 0.003
+
+
 def test_a_second_name_in_a_folder_spoils_no_thresholds_that_come_from_it(face_models, tmp_path, caplog):
     people = write_people(tmp_path / "people", 3)
     for number in (4, 5):
         (people / "hopper").mkdir(exist_ok=True)
         view("grace", number).save(people / f"hopper/{number}.jpg")
     with opened(
-        revoca.train("face", people, tmp_path / "run", models=face_models, bits=512)
+        revoca.train("face", people, tmp_path / "run", models=face_models, protector=Unknown)
     ).reading() as contents:
         assert calibration_in(contents).people == 1  # Eileen
     assert "a threshold needs 10 people" in caplog.text
@@ -183,7 +220,7 @@ def test_an_interrupted_run_is_made_by_the_same_command(
     monkeypatch.chdir(tmp_path)
     write_people(tmp_path / "people", 2)
     with monkeypatch.context() as patch:
-        patch.setattr(face_runs, "store_split", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(ready_runs, "store_split", lambda *_: signal.raise_signal(signal.SIGINT))
         assert "interrupted" in refused(*begin, "run", "--models", face_models)
     assert "holds no trained model" in refused("identify", "run", "people/grace/1.jpg")
     assert command(*begin, "run", "--models", face_models)[0] == 0

@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import brentq
+from scipy.stats import norm
 from sklearn.metrics import auc, roc_auc_score, roc_curve, top_k_accuracy_score
 
-from revoca_core.metrics.linkability import agreement, d_sys
-from revoca_core.metrics.scores import Scores, decidability, roc
+from revoca_core.metrics.linkability import Linkability
+from revoca_core.metrics.scores import Impostors, Scores, decidability, fold_accuracies, roc
 from revoca_core.metrics.spool import Spool
 
 tied_scores = st.lists(st.integers(0, 6) | st.integers(0, 60), min_size=1, max_size=40).map(np.array)
@@ -98,6 +99,10 @@ def test_intervals_widen_when_errors_gather_in_few_subjects():
     assert widths[0] < 0.01 and widths[1] > 0.2
 
 
+def d_sys(mated, non_mated):
+    return Linkability.of(mated, non_mated).d_sys
+
+
 def test_linkability_is_near_0_for_alike_scores_and_1_for_separate_ones():
     rng = np.random.default_rng(0)
     first, second = rng.binomial(256, 0.5, (2, 4000))
@@ -107,5 +112,38 @@ def test_linkability_is_near_0_for_alike_scores_and_1_for_separate_ones():
     assert d_sys(np.array([0, 0, 1, 1]), np.zeros(4)) == 0.5
 
 
-def test_agreement_counts_equal_bits():
-    assert agreement(np.uint8([[0b1111_0000, 0]]), np.uint8([[0b1111_1111, 1]])).tolist() == [11]
+@pytest.mark.parametrize(
+    ("share", "shift", "width"), [(0.13, 3, 0.25), (0.13, -3, 1), (0.05, 5, 1), (1, 1, 1)]
+)
+def test_linkability_agrees_with_the_integral_also_in_the_tails(share, shift, width):
+    grid, rng = np.linspace(-10, 10, 20_001), np.random.default_rng(0)
+    same, other = (1 - share) * norm.pdf(grid) + share * norm.pdf(grid, shift, width), norm.pdf(grid)
+    exact = np.trapezoid(same * np.maximum(2 * same / (same + other) - 1, 0), grid)
+    linked = np.arange(20_000) < share * 20_000
+    mated = rng.normal(shift * linked, np.where(linked, width, 1))
+    assert d_sys(mated, rng.normal(size=200_000)) == pytest.approx(exact, abs=0.006)
+
+
+@given(st.integers(0, 1000), st.booleans())
+def test_open_set_rates_are_those_of_searching_one_probe_at_a_time(seed, with_strangers):
+    rng, owners = np.random.default_rng(seed), np.arange(12) % 4
+    matrix, others = rng.integers(0, 6, (12, 4)) + 2.0 * np.eye(4)[owners], rng.integers(0, 6, (9, 4)) + 0.0
+    curve = Scores(matrix, owners).open_set(Impostors(others, np.full(9, -1)) if with_strangers else None)
+    without_own = [np.delete(row, owner) for row, owner in zip(matrix, owners, strict=True)]
+    for fpir in (0, 0.1, 0.5):
+        searches = others if with_strangers else without_own
+        threshold = min(
+            t for t in np.arange(0, 9, 0.5) if np.mean([row.max() >= t for row in searches]) <= fpir
+        )
+        named = [
+            own >= threshold and own > rest.max()
+            for own, rest in zip(matrix[range(12), owners], without_own, strict=True)
+        ]
+        assert curve.frr_at(fpir) == pytest.approx(1 - np.mean(named))
+
+
+def test_each_fold_is_judged_at_the_threshold_of_the_others():
+    same = np.array([[True, True, False, False]] * 3)
+    scores = np.array([[9, 8, 2, 1], [9, 7, 3, 1], [6, 4, 3.5, 0]])
+    # The others' thresholds are 3.75, 3.75 and 5, so the last fold loses its 4.
+    assert fold_accuracies(scores, same).tolist() == [1, 1, 0.75]

@@ -9,6 +9,9 @@ from revoca.pipeline.protectors import PROTECTORS, protector_named
 from revoca_core.data.samples import PARTS, Layout
 from revoca_core.protectors import contract
 from revoca_core.protectors.biohash.protector import BioHash
+from revoca_core.protectors.commitment.protector import Commitment
+from revoca_core.protectors.hashing.iom import IndexOfMax
+from revoca_core.protectors.hashing.mlp_hash import MlpHash
 
 
 def learnt_code(token, rng):
@@ -26,6 +29,14 @@ CASES = {
     "biohash of the paper": (biohash(Layout(), "own"), None),
     "biohash of a hand": (biohash(Layout(4, PARTS)), None),
     "biohash by the sum rule": (biohash(Layout(4, PARTS, summed=3), "own"), None),
+    "iom": (IndexOfMax(matrices=64, length=32), None),
+    "iom of a finger": (IndexOfMax(matrices=64, length=32, layout=Layout(1, PARTS)), None),
+    "mlp-hash": (MlpHash(length=32), None),
+    "commitment": (Commitment(bits=14, kibibytes=8), None),
+    "commitment of a hand": (
+        Commitment(bits=12, kibibytes=8, length=32, layout=Layout(2, PARTS, summed=3)),
+        None,
+    ),
     "dse_hash": (
         CodeHash(layout=Layout(), length=129, run_token=b"", bits=128, crops=6, weighted=True),
         learnt_code,
@@ -33,10 +44,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("check", contract.CHECKS)
 @pytest.mark.parametrize("name", CASES)
-def test_a_protector_keeps_the_contract(name, check):
-    check(contract.Case(*CASES[name]))
+def test_a_protector_keeps_the_contract(name):
+    contract.check_protector(*CASES[name])
 
 
 def test_every_protector_has_a_case():
@@ -79,6 +89,12 @@ FAULTS = {
         "__post_init__": lambda self: object.__setattr__(self, "run_token", np.random.default_rng().bytes(32))
     },
     contract.the_report_measures_what_verify_scores: scoring(lambda scores, _: scores / 2),
+    contract.calibration_sees_no_lower_scores_than_verify: {
+        "calibration_gallery": lambda self, enrolled: ChangedGallery(
+            self.trial_gallery(enrolled), lambda s, _: s - 0.01
+        )
+    },
+    contract.a_held_token_gives_a_template_that_owes_nothing_to_the_run: {"held_by": lambda self, _: self},
 }
 
 
