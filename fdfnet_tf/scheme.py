@@ -37,7 +37,7 @@ class FdfnetTraining:
 
 SCHEME = Scheme(
     name="fdfnet",
-    title="FDFNet with BioHash",
+    title="FDFNet",
     split="first",
     shots=lambda samples: (samples + 1) // 2,
     takes_parts=True,

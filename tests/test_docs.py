@@ -105,7 +105,8 @@ def test_the_manual_works(other_faces, other_knuckles, face_models, small, tmp_p
         recipes = RECIPES if name == "roi" else scheme_named(name).training.recipes()
         monkeypatch.setitem(recipes, "fast", recipes["fast"].updated(fields))
 
-    for page in ("docs/usage.md", "README.md", "docs/faces.md", "docs/serving.md", "docs/security.md"):
+    manual = ("faces", "protectors", "comparing", "serving", "security")
+    for page in ("docs/usage.md", "README.md", *(f"docs/{name}.md" for name in manual)):
         for language, block in blocks(ROOT / page):
             if language == "python":
                 exec(block, {"__name__": "__main__"})

@@ -76,7 +76,7 @@ def evaluate(
         if scores and not isinstance(result, DetectorResult):
             own = "-".join([str(number), result.run.path.name, *re.findall(r"\w+", labels[name])[:2]])
             write_scores(folder / "scores" / (own if several else ""), result)
-    return Evaluation(write_report(folder, results, table), metrics, results, table)
+    return Evaluation(write_report(folder, results, labels, table), metrics, results, table)
 
 
 def _require_possible(

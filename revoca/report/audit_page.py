@@ -50,7 +50,7 @@ def write_audit(folder: Path, run: OpenRun, findings: list[Finding]) -> Audit:
 def _plot(finding: Finding) -> Figure | None:
     if finding.linkages:
         return plots.linkability_plot(finding.linkages[0].curve)
-    if not finding.inversions:
+    if not any(one.as_subject.any() for one in finding.inversions):
         return None
     best = max(finding.inversions, key=lambda one: one.accepted)
     return plots.distribution_plot(

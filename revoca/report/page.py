@@ -20,7 +20,10 @@ from revoca.training.history import read_history
 _WORST = 10
 
 
-def write_report(folder: Path, results: Mapping[str, Result], table: SummaryTable) -> Path:
+def write_report(
+    folder: Path, results: Mapping[str, Result], protectors: Mapping[str, str], table: SummaryTable
+) -> Path:
+    """`protectors` holds the label of each result's, which is empty for the run's own."""
     schemes = {name: result for name, result in results.items() if not isinstance(result, DetectorResult)}
     detectors = {name: result for name, result in results.items() if isinstance(result, DetectorResult)}
     histories = {name: read_history(result.run.vault) for name, result in results.items()}
@@ -59,7 +62,13 @@ def write_report(folder: Path, results: Mapping[str, Result], table: SummaryTabl
         figures["Training"] = plots.training_plot(losses)
 
     runs = [
-        {"name": name, "settings": result.run.settings, "history": histories[name], **_tables(result)}
+        {
+            "name": name,
+            "settings": result.run.settings,
+            "protector": protectors[name] or result.run.settings["fields"].get("protector"),
+            "history": histories[name],
+            **_tables(result),
+        }
         for name, result in results.items()
     ]
     return write_page(folder / "report.html", runs=runs, figures=figures, table=table)

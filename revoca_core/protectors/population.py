@@ -9,6 +9,7 @@ import numpy as np
 from revoca_core.protectors.units import unit_length
 
 _FEWEST_FOR_A_MEAN = 30  # people
+_SAMPLES_A_VALUE = 3
 _LEAST_VARIANCE = 0.05  # of the mean variance
 
 
@@ -28,14 +29,15 @@ class Population(NamedTuple):
     def fit(cls, features: np.ndarray, people: int) -> Population:
         """From (samples, units, length). Statistics of few people would give those people away.
 
-        So it takes 30 people to have a mean, and as many as a vector has values to have axes. An axis along
-        which hardly anybody varies is left out, for it would tell a real vector from a guess.
+        So a mean takes 30 people. Axes take as many people as a vector has values, and three times as many
+        samples. An axis along which hardly anybody varies is left out, for it would tell a real vector from a
+        guess.
         """
         rows = unit_length(features[~np.isnan(features[..., 0])]).astype(float)
         length = rows.shape[1]
         if people < _FEWEST_FOR_A_MEAN:
             return cls.uniform(length)
-        if people < length:
+        if people < length or len(rows) < _SAMPLES_A_VALUE * length:
             return cls.uniform(length)._replace(mean=rows.mean(axis=0))
         variances, axes = np.linalg.eigh(np.cov(rows.T))
         kept, shrinkage = variances >= _LEAST_VARIANCE * variances.mean(), length / (length + len(rows))
