@@ -31,9 +31,15 @@ def main() -> None:
         "--deepface-python", help="a Python that has deepface, with the two models in its home"
     )
     parser.add_argument("--protector", default="biohash", help="that of the doors")
+    parser.add_argument("--sets", nargs="+", choices=doors.SIZES, help="those of the doors (default: all)")
     given = parser.parse_args()
     photos = Photos(
-        given.data.absolute(), given.work.absolute(), given.tuning, given.deepface_python, given.protector
+        given.data.absolute(),
+        given.work.absolute(),
+        given.tuning,
+        given.deepface_python,
+        given.protector,
+        given.sets,
     )
     for name in given.only:
         {**PARTS, "shipped": shipped.write}[name](photos)

@@ -14,6 +14,7 @@ from fdfnet_tf.recipe import FdfnetRecipe
 from revoca_core.errors import InputError
 from revoca_core.nn import inputs
 from revoca_core.nn.margin import Cosines, MarginLoss
+from revoca_core.protectors.population import common_part
 from revoca_core.quality import flaws
 from revoca_core.wording import field
 
@@ -60,7 +61,11 @@ def frozen_encoder(recipe: FdfnetRecipe, classes: int) -> keras.Model:
 def encoder(recipe: FdfnetRecipe, trained: keras.Model, images: np.ndarray) -> keras.Model:
     """From pixels to features, (batch, length). `images`, (n, *shape) uint8, fit the whitening."""
     if recipe.frozen:
-        return trained
+        some = images[:: -(-len(images) // _WHITENING_IMAGES)]
+        if not recipe.centre or (common := common_part(_features(trained, some))) is None:
+            return trained
+        unit = keras.layers.UnitNormalization()(trained.output)
+        return keras.Model(trained.input, keras.layers.Rescaling(1, (-common).tolist())(unit), name="fdfnet")
     pixels, network = inputs.pixels(recipe), trained.get_layer("network")
     prepared = trained.get_layer("prepare")(pixels)
     if recipe.mirrored_classes:  # the mirror image was learnt as another finger, so it is a second opinion

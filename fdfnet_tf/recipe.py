@@ -50,6 +50,7 @@ class FdfnetRecipe(EncoderRecipe):
     protector_settings: Settings = ()
     colour: bool = False  # whether the network takes red, green and blue
     frozen: bool = False  # whether it is used as it is, from pixels in 0..255 to vectors, with no training
+    centre: bool = True  # whether a large `common_part` is taken from a frozen network's vectors
 
     @field_validator("network", mode="before")
     @classmethod

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from revoca_core.errors import InputError
-from revoca_core.names import quoted
+from revoca_core.names import may_be_picture, quoted
 
 
 def import_users_module(name: str) -> ModuleType:
@@ -27,10 +27,11 @@ def import_users_module(name: str) -> ModuleType:
 def import_named(path: str, what: str) -> Any:
     """The object MODULE:NAME. `what` says what it is, for the error."""
     module, _, name = path.partition(":")
+    remedy = "put it in a module in the current folder or on Python's path, and name it as MODULE:NAME"
+    if not name:
+        raise InputError(f"cannot import {what} {quoted(path)}; {remedy}")
     try:
         return getattr(import_users_module(module), name)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise InputError(
-            f"cannot import {what} {quoted(path)}; put it in a module in the current folder or on Python's "
-            "path, and name it as MODULE:NAME"
-        ) from error
+    except Exception as error:  # a user's module may raise anything
+        cause = "" if may_be_picture(path) else f" ({type(error).__name__}: {error})"
+        raise InputError(f"cannot import {what} {quoted(path)}{cause}; {remedy}") from error

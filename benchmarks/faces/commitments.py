@@ -20,6 +20,7 @@ from revoca.evaluation.auditing.thefts import Haul, Victims
 from revoca.pipeline.pipeline import by_owner
 from revoca.runs.records import calibration_in
 from revoca_core.protectors.measuring import Enrolled
+from revoca_core.protectors.protector import Protector
 from revoca_core.wording import duration
 
 VICTIMS = 100
@@ -31,6 +32,7 @@ def measure(photos: Photos) -> None:
         run = revoca.init(Path(folder, "run"), protector="commitment")
         attacks = ["Trying faces: opened", "Cost", "Going through the codes", "With a second template"]
         table(["Bits", "Genuine probes accepted", "Impostors' claims accepted", *attacks], _rows(photos, run))
+        table(["Thief's photos, from the victims' camera", *attacks], _same_camera(photos, run))
         own = next(own for own in photos.lfw.values() if len(own) > SHOTS + 2)
         run.enroll("ada", own[:SHOTS])
         other = next(iter(photos.lfw.values()))[0]
@@ -58,15 +60,26 @@ def _rows(photos: Photos, run: revoca.Run) -> Iterator[list[object]]:
         of_length = protector.for_subject(bits)
         accepted = of_length.trial_gallery(enrolled).score(vectors) >= threshold
         genuine, impostor = accepted[own & probes[:, None]], accepted[~own]
-        system = OtherSystem(of_length, victims, threshold, 0)
-        faces, codes, *_, second = system.inversions(Haul.of(of_length, victims, key=True))
         rates = f"{genuine.mean():.2%} of {genuine.size:,}", f"{impostor.mean():.5%} of {impostor.size:,}"
-        yield [
-            bits,
-            *rates,
-            f"{faces.cosine:.1%}",
-            *(duration(one.seconds) for one in (faces, codes, second)),
-        ]
+        yield [bits, *rates, *_attacks(of_length, victims)]
+
+
+def _same_camera(photos: Photos, run: revoca.Run) -> Iterator[list[object]]:
+    """At the default length. Half of a set's people are the victims, and the thief has the other half."""
+    with opened(run).reading() as contents:
+        protector = opened(run).pipeline(contents).protector
+    for name in ("ORL", "Yale B") * (not photos.tuning):
+        people = by_owner(photos.vectors(name, photos.sets()[name]), owners_in(photos.sets()[name]))
+        own, others = people[::2], np.concatenate(people[1::2])
+        victims = Victims([each[:SHOTS] for each in own], [each[SHOTS:] for each in own], others)
+        yield [f"{len(others)} of {name}", *_attacks(protector, victims)]
+
+
+def _attacks(protector: Protector, victims: Victims) -> list[str]:
+    faces, codes, *_, second = OtherSystem(protector, victims, 0, 0).inversions(
+        Haul.of(protector, victims, key=True)
+    )
+    return [f"{faces.cosine:.1%}", *(duration(one.seconds) for one in (faces, codes, second))]
 
 
 def _timed(run: revoca.Run, photo: Path) -> list[str]:

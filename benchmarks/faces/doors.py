@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -22,7 +24,8 @@ from revoca_core.protectors.measuring import Enrolled
 from revoca_core.protectors.units import unit_length
 
 CHOICES = 20  # of who enrols, and from which photos
-SIZES = {"LFW": (5, 100), "ORL": (5, 20), "Yale B": (5, 19), "Yale B, any light": (10,)}
+ANY_LIGHT = "Yale B, any light"
+SIZES = {"LFW": (5, 100), "ORL": (5, 20), "Yale B": (5, 19), ANY_LIGHT: (10,)}
 LARGE = 2000
 RATES = ["Genuine probes accepted", "Strangers' claims accepted", "Strangers' searches that name somebody"]
 
@@ -31,7 +34,8 @@ def measure(photos: Photos) -> None:
     with tempfile.TemporaryDirectory() as folder:
         quick = {"kibibytes": 8} if photos.protector == "commitment" else {}  # the scores are the same
         empty = revoca.init(Path(folder, "empty"), protector=photos.protector, **quick).path
-        rows = (row for name, people in photos.sets().items() for row in _rows(photos, name, people, empty))
+        sets = {name: people for name, people in photos.sets().items() if name in (photos.door_sets or SIZES)}
+        rows = (row for name, people in sets.items() for row in _rows(photos, name, people, empty))
         table(["Data", "Enrolled", "By", "Enrolments refused", *RATES, "Mean threshold"], rows)
 
 
@@ -54,7 +58,11 @@ def large(photos: Photos) -> None:
 
 def _rows(photos: Photos, name: str, people: People, empty: Path) -> Iterator[list[object]]:
     paths, owners, vectors = flat(people), owners_in(people), photos.vectors(name, people)
-    theirs = _deepface(photos, name, paths) if photos.deepface_python else None
+    if name == ANY_LIGHT:  # so many are too dark to find a face in that few could enrol from three at random
+        found = ~np.isnan(vectors[:, 0, 0])
+        print(f"A face is found in {found.sum():,} of {len(found):,} photos.", file=sys.stderr)
+        paths, owners, vectors = list(itertools.compress(paths, found)), owners[found], vectors[found]
+    theirs = _deepface(photos, name, paths) if photos.deepface_python and name != ANY_LIGHT else None
     for size in SIZES[name]:
         refusals, thresholds, counts = Counter[str](), [], {"Revoca": [], "deepface": []}
         for choice in range(CHOICES):

@@ -38,6 +38,7 @@ class Photos:
     tuning: bool
     deepface_python: str | None = None
     protector: str = "biohash"
+    door_sets: list[str] | None = None
 
     @cached_property
     def pipeline(self) -> Pipeline:

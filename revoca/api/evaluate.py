@@ -50,7 +50,7 @@ def evaluate(
     if not measured:
         raise InputError("no run was given; name one or more")
     sources: list[Any] = [data] if isinstance(data, str | bytes | os.PathLike | Mapping) else list(data or ())
-    choices = protector.split(",") if isinstance(protector, str) else protector
+    choices = [name.strip() for name in protector.split(",")] if isinstance(protector, str) else protector
     comparison = Comparison(choices if isinstance(choices, Sequence) else [choices], repeats, bits)
     for run in measured:
         _require_possible(run, sources, comparison, strangers, pairs, scores)

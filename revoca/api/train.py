@@ -18,7 +18,7 @@ from revoca.training.start_or_resume import TrainingJob, is_taken
 from revoca_core.errors import InputError
 from revoca_core.nn import devices
 from revoca_core.paths import Place
-from revoca_core.recipe import ProtectorRecipe, Recipe
+from revoca_core.recipe import Recipe
 from revoca_core.storage.vault import Vault
 from revoca_core.wording import option
 
@@ -135,14 +135,14 @@ def _ready_run(
 ) -> None:
     from revoca.enrolment import ready_encoders
     from revoca.enrolment.ready_runs import create_ready_run
-    from revoca_core.faces.recipe import RECIPES
+    from revoca_core.faces import recipe as faces
+    from revoca_core.vectors import recipe as vectors
 
+    chosen = _recipe((vectors if job.kind == VECTORS else faces).RECIPES, recipe, fields)
     if job.kind == VECTORS:
-        create_ready_run(
-            job, _recipe({"fast": ProtectorRecipe()}, recipe, fields), ready_encoders.for_vectors, *rest
-        )
+        centre = chosen.centre and not job.repeatable
+        create_ready_run(job, chosen, partial(ready_encoders.for_vectors, centre=centre), *rest)
     else:
-        chosen = _recipe(RECIPES, recipe, fields)
         create_ready_run(job, chosen, lambda _: ready_encoders.for_faces(chosen, models), *rest)
 
 

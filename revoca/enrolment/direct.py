@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -20,8 +21,9 @@ from revoca.runs.records import site_scores_in, store_site_scores, usable_calibr
 from revoca.runs.roster import Roster
 from revoca.runs.search import Search
 from revoca.training.impostor_claims import OnEachOther
-from revoca_core.errors import InputError, NotCalibratedError
+from revoca_core.errors import InputError, NotCalibratedError, TamperedError
 from revoca_core.process import forks
+from revoca_core.protectors.protector import Protector
 from revoca_core.wording import call, option
 
 if TYPE_CHECKING:
@@ -44,9 +46,7 @@ class DirectEnrolment:
             pipeline = run.pipeline(contents)
             _require_free(contents, request)
             guard, calibration = Guard.read(contents), usable_calibration(contents)
-        protector = (
-            pipeline.protector if request.bits is None else pipeline.protector.for_subject(request.bits)
-        )
+            protector = _protector_for(request, pipeline.protector, contents)
         if guard is None:
             from revoca.admission.guard_fitting import guard_of
 
@@ -123,3 +123,13 @@ def _require_free(contents: RunContents, request: EnrolmentRequest) -> bool:
             "revoke them first if they are to have none"
         )
     return enrolled
+
+
+def _protector_for(request: EnrolmentRequest, protector: Protector, contents: RunContents) -> Protector:
+    """A re-issue keeps the subject's own length, unless it names another."""
+    if request.bits is not None:
+        return protector.for_subject(request.bits)
+    with contextlib.suppress(TamperedError):  # a damaged row is mended by a re-issue
+        for row in contents.rows_of([request.subject]):
+            return protector.behind(row.template)
+    return protector

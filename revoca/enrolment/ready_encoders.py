@@ -9,9 +9,10 @@ from typing import cast
 import numpy as np
 
 from revoca.admission.score_levels import ScoreLevels
-from revoca.pipeline.pipeline import Pipeline, by_owner
-from revoca_core.data.datasets import Dataset
+from revoca.admission.subjects_as_strangers import under_another_name
+from revoca.pipeline.pipeline import Pipeline
 from revoca_core.data.samples import Samples
+from revoca_core.data.splits import Split
 from revoca_core.encoders.encoder import Encoder
 from revoca_core.encoders.onnx_encoder import InputScaling, OnnxEncoder
 from revoca_core.faces import sface
@@ -24,9 +25,8 @@ from revoca_core.faces.shipped import shipped_population, shipped_thresholds
 from revoca_core.finders.finder import Finder
 from revoca_core.metrics.site_thresholds import SiteThresholds
 from revoca_core.paths import Place
-from revoca_core.protectors.population import Population
+from revoca_core.protectors.population import Population, common_part
 from revoca_core.protectors.protector import Protector
-from revoca_core.protectors.units import unit_length
 from revoca_core.quality.gate import Gate
 from revoca_core.storage.arrays import bytes_array
 from revoca_core.vectors.parts import NoGate, VectorEncoder, VectorFinder
@@ -49,7 +49,7 @@ class ReadyEncoder:
 
     def trusted(self, pipeline: Pipeline, samples: Samples, owners: np.ndarray) -> np.ndarray:
         """(samples,) bool: which of the subjects' own samples may set the thresholds."""
-        return samples.usable
+        return ~under_another_name(pipeline.vectors(samples), owners)
 
 
 @dataclass(frozen=True)
@@ -63,18 +63,12 @@ class _Faces(ReadyEncoder):
         return thresholds, ScoreLevels(**levels)
 
     def trusted(self, pipeline: Pipeline, samples: Samples, owners: np.ndarray) -> np.ndarray:
-        """Not the poor pictures, nor those that SFace takes for another subject's.
-
-        The scores of one person under two names would pass for an impostor's, and lock everybody out.
-        """
+        """Not the poor pictures, nor those that SFace takes for another subject's."""
         vectors, kept = pipeline.vectors(samples), samples.usable.copy()
         kept[list(self.gate.objections(samples, owners, vectors))] = False
         if kept.any():
             seen = self.gate.as_sface_sees(samples[kept], vectors[kept])
-            own = np.unique(owners[kept], return_inverse=True)[1]
-            means = np.stack([group.mean(axis=0) for group in by_owner(seen, own)])
-            alike = unit_length(seen) @ unit_length(means).T >= _SURELY_ONE_PERSON
-            kept[kept] = ~(alike & (own[:, None] != np.arange(len(means)))).any(axis=1)
+            kept[kept] = ~under_another_name(seen, owners[kept], _SURELY_ONE_PERSON)
         return kept
 
 
@@ -90,6 +84,7 @@ def for_faces(recipe: FaceRecipe, models: Place | None) -> ReadyEncoder:
     return _Faces(finder, sface.sface_encoder(converted), gate, shipped_population())
 
 
-def for_vectors(dataset: Dataset) -> ReadyEncoder:
-    length = len(cast(VectorSample, dataset.samples[0]).vector)
-    return ReadyEncoder(VectorFinder(length), VectorEncoder(length), NoGate())
+def for_vectors(split: Split, centre: bool) -> ReadyEncoder:
+    vectors = np.stack([cast(VectorSample, sample).vector for sample in split.enrolment])
+    common = common_part(vectors, len(split.dataset.subjects)) if centre else None
+    return ReadyEncoder(VectorFinder(vectors.shape[1]), VectorEncoder(vectors.shape[1], common), NoGate())

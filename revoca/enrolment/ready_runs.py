@@ -13,6 +13,7 @@ import numpy as np
 
 from revoca.admission.guard import Guard
 from revoca.admission.score_levels import ScoreLevels
+from revoca.admission.subjects_as_strangers import as_for_newcomers
 from revoca.enrolment.folder import FolderEnrolment
 from revoca.enrolment.ready_encoders import ReadyEncoder
 from revoca.pipeline.parts import store_pipeline
@@ -55,7 +56,7 @@ _MOST_OF_A_POPULATION = 10_000
 def create_ready_run(
     job: TrainingJob,
     recipe: ProtectorRecipe,
-    encoder_for: Callable[[Dataset], ReadyEncoder],
+    encoder_for: Callable[[Split], ReadyEncoder],
     data: Data | None,
     protocol: Mapping[str, Any],
     strangers: Data | None,
@@ -63,7 +64,7 @@ def create_ready_run(
     chosen, scheme = protector_of(recipe), scheme_named(job.kind)
     nobody = Split(Dataset(Path(), (WHOLE,), []), [], [])
     split = nobody if data is None else split_for(scheme, data, protocol, job.seed)
-    ready, subjects = encoder_for(split.dataset), split.dataset.subjects
+    ready, subjects = encoder_for(split), split.dataset.subjects
     finder, encoder = ready.finder, ready.encoder
     require_same_parts(finder, split.dataset)
     if split.digests:
@@ -121,7 +122,11 @@ def _first_thresholds(
     if not len(owners):
         return None, None
     thresholds = SiteThresholds.of(
-        OnEachOther().scores(pipeline, (), samples, owners), int(owners.max()) + 1, source
+        OnEachOther().scores(
+            pipeline if strangers else as_for_newcomers(pipeline, samples, owners), (), samples, owners
+        ),
+        int(owners.max()) + 1,
+        source,
     )
     return dataclasses.replace(thresholds, far=far), levels or ScoreLevels.of(pipeline, samples, owners)
 

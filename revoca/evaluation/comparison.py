@@ -7,6 +7,7 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,8 +36,10 @@ class Comparison:
     bits: Sequence[int] = ()
 
     def __post_init__(self) -> None:
-        if self.repeats not in range(1, MOST_REPEATS + 1):
-            raise InputError(f"{option('repeats')} must be from 1 to {MOST_REPEATS:,}; got {self.repeats!r}")
+        if not isinstance(self.repeats, Integral) or self.repeats not in range(1, MOST_REPEATS + 1):
+            raise InputError(
+                f"{option('repeats')} must be a whole number from 1 to {MOST_REPEATS:,}; got {self.repeats!r}"
+            )
 
     @property
     def varies(self) -> bool:

@@ -109,8 +109,9 @@ def _compared_with_training(
             "subjects"
         )
     if data is None:
+        remedy = f"give {option('data')} or {call('relocate', folders='DIR')} the place that it has moved to"
         split = trained.remaining(members).checked(
-            f"give {option('data')} or {call('relocate', folders='DIR')} the place that it has moved to"
+            f"give it as {option('data')}" if run.kind == VECTORS else remedy
         )
     else:
         split = split_for(run.scheme, data, run.settings, run.settings["seed"])

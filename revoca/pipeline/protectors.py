@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import json
+import logging
 import typing
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -60,10 +61,12 @@ def chosen_protector(
     }
     settings |= (choice.settings if isinstance(choice, Protector) else {}) | _converted(kind, given)
     try:
-        inspect.signature(kind).bind(**settings)
+        return dataclasses.replace(kind(**settings))
     except TypeError as error:
-        raise InputError(f"the protector {kind.__name__} does not go with this recipe: {error}") from None
-    return kind(**settings)
+        raise InputError(
+            f"the protector {kind.__name__} cannot be made: {error}. It must be a frozen dataclass with all "
+            "the abstract methods, and each of its settings needs a value"
+        ) from error
 
 
 def protector_of(recipe: Any) -> Protector:
@@ -89,6 +92,11 @@ def with_protector_settings(recipe: Mapping[str, Any], fields: Mapping[str, Any]
     protector = chosen_protector(choice, recipe, kept | given)
     if protector_named(name := protector_name(protector)) is not kind:
         raise InputError(f"{name} is another class by now; pass the one that this name stands for")
+    if kind.__module__ == "__main__":
+        logging.getLogger("revoca").warning(
+            "Only programs that define %s will open this run. For the commands, put it in a module.",
+            kind.__name__,
+        )
     try:
         settings = json.loads(json.dumps(protector.settings))
     except TypeError as error:

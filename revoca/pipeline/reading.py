@@ -10,7 +10,7 @@ import numpy as np
 
 from revoca.pipeline.decisions import Retake
 from revoca_core.data.datasets import Dataset, part_folders
-from revoca_core.data.samples import WHOLE, Layout, Samples
+from revoca_core.data.samples import VECTOR, WHOLE, Layout, Samples
 from revoca_core.errors import InputError, RefusedError
 from revoca_core.finders.finder import NOTHING_FOUND, Finder
 from revoca_core.images.pictures import Picture
@@ -54,6 +54,8 @@ def require_same_parts(finder: Finder, dataset: Dataset) -> None:
             for parts in (dataset.parts, finder.takes)
         )
         raise InputError(f"{dataset.root}: has {found}, but the run takes {wanted}; name such a folder")
+    if dataset.parts == (VECTOR,):  # all are of one length, so the first speaks for them
+        read_samples(finder, [dataset.samples[0].picture])
 
 
 def _require_enough(present: list[bool], layout: Layout) -> None:

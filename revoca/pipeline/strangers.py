@@ -60,7 +60,7 @@ class Strangers:
         if not kept.digests:
             raise InputError(
                 f"{whole.dataset.root}: the run has used these photos already, or has subjects of these "
-                "names; name photos of other people, under other names"
+                f"names, such as {whole.dataset.subjects[0]!r}; name other people, under other names"
             )
         if left := len(whole.dataset.subjects) - len(kept.dataset.subjects):
             log.warning(

@@ -64,5 +64,5 @@ def _attacks(finding: Finding) -> list[dict[str, Any]]:
         | {name: values.tolist() for name, values in curve._asdict().items()}
         for method, curve, chance in finding.linkages
     ]
-    names = ("attack", "templates", "accepted", "chance", "cosine", "seconds", "threshold")
+    names = ("attack", "templates", "accepted", "chance", "genuine", "cosine", "seconds", "threshold")
     return linkages + [{name: getattr(one, name) for name in names} for one in finding.inversions]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from revoca.admission.subjects_as_strangers import as_for_newcomers, under_another_name
 from revoca.pipeline.pipeline import Pipeline
 from revoca.pipeline.strangers import Strangers
 from revoca.training.impostor_claims import ImpostorClaims
@@ -52,7 +53,10 @@ def calibrate_on_strangers(
 def calibrate_on_subjects(pipeline: Pipeline, claims: ImpostorClaims, data: TrainingSet) -> Calibration:
     """For a frozen network, to which the subjects themselves are strangers."""
     some = data.only(data.owners < _MOST_SUBJECTS)
-    scores = claims.scores(pipeline, some.tokens, some.samples, some.owners)
+    some = some.only(~under_another_name(pipeline.vectors(some.samples), some.owners))
+    scores = claims.scores(
+        as_for_newcomers(pipeline, some.samples, some.owners), some.tokens, some.samples, some.owners
+    )
     return Calibration.of(scores, len(some.tokens), "enrolled subjects")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from revoca_core.crypto.keys import KEY_BYTES, secret_bytes_in
-from revoca_core.errors import InputError, RevocaError, UnavailableError
+from revoca_core.errors import InputError, UnavailableError
 from revoca_core.paths import Place, path_of, require_outside
 from revoca_core.storage.whole_files import write_new
 
@@ -19,6 +19,8 @@ _MOST_BYTES = 1024
 def new_token(file: Place, run: Path) -> Iterator[bytes]:
     """A random token. Its file is written before the block, and removed if the block is refused."""
     require_outside(path := path_of(file).expanduser(), run, "a token")
+    if path == Path("-"):
+        raise InputError("-: a token is never written to standard output; name a file")
     token = os.urandom(KEY_BYTES)
     try:
         write_new(path, token.hex().encode() + b"\n")
@@ -28,7 +30,7 @@ def new_token(file: Place, run: Path) -> Iterator[bytes]:
         raise InputError(f"{path}: {error.strerror}; name a place where the token can be written") from None
     try:
         yield token
-    except RevocaError as error:
+    except Exception as error:
         if not isinstance(error, UnavailableError):  # after which the enrolment may stand
             path.unlink()
         raise
@@ -41,7 +43,9 @@ def read_token(given: Place | bytes) -> bytes:
             with path_of(given).expanduser().open("rb") as file:
                 given = file.read(_MOST_BYTES)
     except OSError as error:
-        raise InputError(f"the token's file: {error.strerror}; name the file that enrolment wrote") from None
+        raise InputError(
+            f"the token's file: {error.strerror}; name the file, or in Python pass its content as bytes"
+        ) from None
     if token := secret_bytes_in(given):
         return token
     raise InputError("not a token, which is 64 hexadecimal digits; give the file that enrolment wrote")

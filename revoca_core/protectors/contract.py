@@ -136,16 +136,16 @@ CHECKS: tuple[Callable[[Case], None], ...] = (
 )
 
 
-def check_protector(protector: Protector, draw: DrawSubject | None = None) -> None:
+def check_protector(protector: Protector | type[Protector], draw: DrawSubject | None = None) -> None:
     """Runs all `CHECKS`.
 
     Args:
-        protector: One without a `length` is tried on vectors of 128 values.
+        protector: An object or a class. One without a `length` is tried on vectors of 128 values.
         draw: Makes a subject's vectors, for a protector that needs more of them than to lie close together.
 
     Raises:
         AssertionError: From the first check that fails, whose name says what is wrong.
     """
-    case = Case(protector, draw)
+    case = Case(protector() if isinstance(protector, type) else protector, draw)
     for check in CHECKS:
         check(case)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,19 @@ from revoca_core.protectors.units import unit_length
 _FEWEST_FOR_A_MEAN = 30  # people
 _SAMPLES_A_VALUE = 3
 _LEAST_VARIANCE = 0.05  # of the mean variance
+_LONGEST_COMMON_PART = 0.5  # of unit vectors. That of SFace's is 0.3.
+
+
+def common_part(vectors: np.ndarray, people: float = math.inf) -> np.ndarray | None:
+    """The mean of the unit vectors, if it is too long to be left in them, as where all values are positive.
+
+    A template from many samples would then lie near everybody, and accept strangers above the stated rate.
+    """
+    mean = unit_length(vectors).mean(axis=0)
+    if mean @ mean - 1 / people <= _LONGEST_COMMON_PART**2:
+        return None
+    logging.getLogger("revoca").info("The vectors share much of their direction, so their mean is taken away")
+    return mean
 
 
 class Population(NamedTuple):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -100,6 +101,10 @@ class Protector(ABC):
         """One that enrols a subject with a length of their own. This one must score the result."""
         raise UnsupportedError(f"{option('bits')}: the run's protector has one length for all; leave it out")
 
+    def behind(self, template: bytes) -> Self:
+        """The one that made this template, which may have come from `for_subject`."""
+        return self
+
     def held_by(self, token: bytes) -> Self:
         """The protector of a subject who holds their token. It shares nothing with anybody else's."""
         return dataclasses.replace(self, run_token=token)
@@ -170,8 +175,8 @@ class Protector(ABC):
 
     def require(self, setting: str, allowed: range) -> None:
         """Refuses a setting outside its range."""
-        if (value := getattr(self, setting)) not in allowed:
-            steps = f"a multiple of {allowed.step}, " * (allowed.step > 1)
+        if not isinstance(value := getattr(self, setting), Integral) or value not in allowed:
+            steps = f"a multiple of {allowed.step}, " if allowed.step > 1 else "a whole number "
             raise InputError(
                 f"{setting} must be {steps}from {allowed[0]:,} to {allowed[-1]:,}; got {value!r}"
             )

@@ -4,35 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Self, cast
+from typing import cast
 
 import numpy as np
 
 from revoca_core.data.samples import VECTOR, Layout, Samples
 from revoca_core.errors import InputError
 from revoca_core.images.sources import Received, Source
+from revoca_core.protectors.units import unit_length
 from revoca_core.storage.parts import StoredPart
 
 
 @dataclass(frozen=True)
-class _OfOneLength:
-    name: ClassVar[str]
-    version: ClassVar[int] = 1
-
-    length: int
-
-    def stored(self) -> StoredPart:
-        return StoredPart(self.name, self.version, {"length": self.length})
-
-    @classmethod
-    def restore(cls, part: StoredPart) -> Self:
-        return cls(**part.settings)
-
-
-class VectorFinder(_OfOneLength):
+class VectorFinder:
     """Takes what `vector_list` or a vector set has received."""
 
-    name, takes, layout = "vectors", (VECTOR,), Layout()
+    name, version, takes, layout = "vectors", 1, (VECTOR,), Layout()
+
+    length: int
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -44,12 +33,34 @@ class VectorFinder(_OfOneLength):
             raise InputError(f"{given.name}: has {len(vector):,} values, and the run takes {self.length:,}")
         return [vector.view(np.uint8)]
 
+    def stored(self) -> StoredPart:
+        return StoredPart(self.name, self.version, {"length": self.length})
 
-class VectorEncoder(_OfOneLength):
-    name, classifies = "as_given", False
+    @classmethod
+    def restore(cls, part: StoredPart) -> VectorFinder:
+        return cls(**part.settings)
+
+
+@dataclass(frozen=True)
+class VectorEncoder:
+    """With a `common` part, each vector is made of length 1 and loses that part."""
+
+    name, version, classifies = "as_given", 1, False
+
+    length: int
+    common: np.ndarray | None = None
 
     def encode(self, regions: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(regions).view(np.float32)
+        vectors = np.ascontiguousarray(regions).view(np.float32)
+        return vectors if self.common is None else unit_length(vectors) - self.common
+
+    def stored(self) -> StoredPart:
+        arrays = {} if self.common is None else {"common": self.common}
+        return StoredPart(self.name, self.version, {"length": self.length}, arrays)
+
+    @classmethod
+    def restore(cls, part: StoredPart) -> VectorEncoder:
+        return cls(part.settings["length"], part.arrays.get("common"))
 
 
 class NoGate:

@@ -90,7 +90,7 @@ def vector_list(given: Any) -> list[Picture]:
         items = [item.copy() if isinstance(item, np.ndarray) else item for item in given]
         if not items or not np.isscalar(items[0]) or is_source(items[0]):
             return [vector for item in items for vector in vector_list(item)]
-        given = np.array(items)
+        given = _checked(items, "<list>", dimensions=(1,))
     name = describe(given)
     rows = _checked(
         given if isinstance(given, np.ndarray) else _array_in(given, name), name, dimensions=(1, 2)

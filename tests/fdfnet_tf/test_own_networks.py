@@ -11,6 +11,7 @@ from keras import layers
 from PIL import Image
 
 import revoca
+from fdfnet_tf.model import encoder, frozen_encoder
 from fdfnet_tf.recipe import FAST, PAPER
 from fdfnet_tf.task import training_task
 from revoca.api.run import opened
@@ -18,9 +19,12 @@ from revoca.synthetic.knuckles import draw_knuckle
 from revoca.tf_serving import graph_images
 from revoca_core.data.samples import Layout, Samples
 from revoca_core.data.training_set import TrainingSet
+from revoca_core.encoders.litert import LiteRtEncoder
 from revoca_core.errors import InputError
 from revoca_core.nn.augmentation import RandomDistortion
+from revoca_core.nn.conversion import convert_encoder
 from revoca_core.nn.layers import LocalContrast
+from revoca_core.nn.serialisation import dump_model, load_model
 from revoca_core.quality.flaws import with_random_flaw
 from revoca_core.quality.gate import statistics_of
 from revoca_core.quality.texture import TextureGate
@@ -105,6 +109,21 @@ def test_a_frozen_models_vectors_are_its_own_predictions(frozen):
     np.testing.assert_allclose(vectors(frozen, pictures), expected, atol=1e-5)
     np.testing.assert_allclose(frozen.keras_model()(resized(pictures)), expected, atol=1e-6)
     assert json.loads((frozen.path / "history.json").read_text())["losses"] == {}
+
+
+def test_a_frozen_network_loses_a_large_common_part_of_its_vectors():
+    pictures = resized([tinted(subject, 0) for subject in range(8)])
+    network = keras.Sequential(
+        [keras.Input((*SIZE, 3)), keras.layers.AveragePooling2D(8), keras.layers.Flatten()]
+    )
+    recipe = FAST.updated({"network": network, "frozen": True})
+    unit = (raw := np.asarray(network(pictures))) / np.linalg.norm(raw, axis=1, keepdims=True)
+    for centre, expected in ((True, unit - unit.mean(axis=0)), (False, raw)):
+        made = encoder(recipe.updated({"centre": centre}), frozen_encoder(recipe, 8), pictures)
+        stored = load_model(dump_model(made))
+        np.testing.assert_allclose(
+            LiteRtEncoder(convert_encoder(stored), 45).encode(pictures), expected, atol=1e-4
+        )
 
 
 def test_a_frozen_run_decides_by_thresholds_from_its_subjects(frozen):

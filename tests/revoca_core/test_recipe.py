@@ -83,5 +83,12 @@ def test_a_stored_recipe_outlives_fields_that_come_and_go():
 def test_a_released_paper_recipe_owes_nothing_to_todays_fast_one(format_1):
     stored = opened(format_1 / "paper", format_1 / "test-only.key").settings["fields"]
     assert (stored["network"], stored["prepare"]) == ("paper", "local_contrast")
-    added = {"flawed": 0, "protector": "biohash", "protector_settings": [], "colour": False, "frozen": False}
+    added = {
+        "flawed": 0,
+        "centre": True,
+        "protector": "biohash",
+        "protector_settings": [],
+        "colour": False,
+        "frozen": False,
+    }
     assert FdfnetRecipe.from_json(stored).as_json() == {**stored, **added}

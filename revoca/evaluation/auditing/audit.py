@@ -43,6 +43,9 @@ def audit(run: OpenRun, strangers: Data | None, data: Data | None) -> list[Findi
         forgeries = door.forgeries(contents)
     stored = rows and protector.searchable  # or the same subjects stand in for them, with fresh templates
     gallery = run.gallery(found.pipeline, rows) if stored else protector.trial_gallery(found.enrolled)
+    # Where subjects have lengths of their own, the shortest is attacked.
+    used = (protector.behind(row.template) for row in rows)
+    protector = min(used, key=lambda one: getattr(one, "bits", 0), default=protector)
     systems, reissues = (Haul.of(protector, victims, key=False, systems=apart) for apart in (True, False))
     findings = [
         door.false_accepts(found, gallery, calibration, unseen),
@@ -87,7 +90,11 @@ def _with_the_key(haul: Haul, inversions: list[Inversion], far: float) -> list[F
         head = (f"accepted_from_{key}", _FOLDER_AND_KEY, f"Vectors from {source} {_ACCEPTED}")
         findings.append(irreversibility(head, own, far, advice))
         findings.append(
-            cost((f"seconds_from_{key}", _FOLDER_AND_KEY, f"Cost of a vector from {source}"), usable)
+            cost(
+                (f"seconds_from_{key}", _FOLDER_AND_KEY, f"Cost of a vector from {source}"),
+                usable,
+                len(haul.thefts[0].other_people),
+            )
         )
     return findings
 

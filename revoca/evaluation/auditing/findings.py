@@ -25,7 +25,7 @@ class Inversion(NamedTuple):
     """An attack on so many `templates` of each subject, and the `seconds` for each vector that it gets.
 
     The vectors' scores in another system are `as_subject`, and `as_others` for comparison. `cosine` is
-    their mean likeness to the real features.
+    their mean likeness to the real features, of which that system accepts the share `genuine`.
     """
 
     attack: str
@@ -35,6 +35,7 @@ class Inversion(NamedTuple):
     as_subject: np.ndarray
     as_others: np.ndarray
     threshold: float
+    genuine: float
 
     @property
     def accepted(self) -> float:

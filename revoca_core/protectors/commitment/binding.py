@@ -13,11 +13,13 @@ from functools import cached_property
 import numpy as np
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
-from revoca_core.crypto.streams import stream, uniform
+from revoca_core.crypto.streams import gaussian, stream, uniform
 from revoca_core.protectors.commitment.linear_code import LinearCode
 from revoca_core.protectors.hashing.transform import gram_schmidt
+from revoca_core.protectors.units import unit_length
 
 DIGEST_BYTES = 32
+_SAME_DIRECTION = 0.999  # a cosine, within float16's rounding
 # Of the cosine at which a wrong codeword is as near as the right one. Hardly any probe decodes from below it.
 _LEAST_SHARE_OF_CHANCE = 0.75
 
@@ -58,6 +60,13 @@ class Binding:
         drawn = (uniform(self.token, f"rotation {unit}", (axes, axes)) for unit in range(units))
         return np.stack([gram_schmidt(matrix) for matrix in drawn]).astype(np.float32)
 
+    @cached_property
+    def _filler(self) -> np.ndarray:
+        """Stands for a missing unit, whose zeros would tell subjects apart. It owes nothing to the code."""
+        return self.rotated(
+            unit_length(gaussian(self.token, "filler", (self.shape[0], self.shape[1])))[None]
+        ).reshape(self.shape)
+
     @property
     def least_agreement(self) -> float:
         """A codeword whose product with the soft input is lower does not count as decoded."""
@@ -74,11 +83,16 @@ class Binding:
         return (by_unit @ self._rotations.transpose(0, 2, 1)).transpose(1, 0, 2)
 
     def template(self, whitened: np.ndarray, message: np.ndarray) -> bytes:
-        helper = self.rotated(whitened[None])[0] * self.code.codewords(message)
-        # Adding 0 clears the sign of a missing unit's zeros, which would spell out the codeword.
-        return (
-            bytes([self.bits]) + self.slow_hash(message, self.token) + (helper + 0.0).astype("<f2").tobytes()
-        )
+        helper = (self.rotated(whitened[None]) * self.code.codewords(message)).reshape(self.shape)
+        helper = np.where(whitened.any(axis=1, keepdims=True), helper, self._filler)
+        return bytes([self.bits]) + self.slow_hash(message, self.token) + helper.astype("<f2").tobytes()
+
+    def helper(self, template: bytes) -> np.ndarray:
+        """The helper data, with 0 for a missing unit."""
+        stored = helper_of(template).reshape(self.shape)
+        return np.where(
+            np.sum(stored * self._filler, axis=1, keepdims=True) > _SAME_DIRECTION, 0, stored
+        ).ravel()
 
     def decoded(self, helper: np.ndarray, probe: np.ndarray) -> tuple[np.ndarray, float]:
         """The codeword that a probe's whitened features point to, and how well they agree with it."""
@@ -88,7 +102,7 @@ class Binding:
 
     def opened(self, template: bytes, probe: np.ndarray) -> np.ndarray | None:
         """The whitened features that were enrolled, if the probe leads to the very code."""
-        codeword, agreement = self.decoded(helper := helper_of(template), probe)
+        codeword, agreement = self.decoded(helper := self.helper(template), probe)
         digest = self.slow_hash(
             self.code.message_of(codeword), self.token
         )  # always, so that time tells nothing

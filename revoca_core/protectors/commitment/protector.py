@@ -82,6 +82,9 @@ class Commitment(Protector):
     def for_subject(self, bits: int) -> Self:
         return dataclasses.replace(self, bits=bits)
 
+    def behind(self, template: bytes) -> Self:
+        return self if template[0] == self.bits else self.for_subject(template[0])
+
     def for_trials(self) -> Self:
         return dataclasses.replace(self, kibibytes=_LEAST_KIBIBYTES, passes=1)
 
@@ -116,7 +119,7 @@ class Commitment(Protector):
         return [
             attacks.Target(
                 binding(token, template[0]),
-                helper_of(template),
+                binding(token, template[0]).helper(template),
                 self.whitened(mean_features(self.layout, own)),
             )
             for template, token, own in zip(theft.templates, theft.tokens, theft.enrolled, strict=True)

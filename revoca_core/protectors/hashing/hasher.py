@@ -1,21 +1,25 @@
 """Templates from features, and scores against them, as in sections 2.2 and 2.4 of the FDFNet paper.
 
 A template holds, for each unit in turn, one byte that says whether it was enrolled and then its hash.
+Where only some units are missing, that would tell subjects apart. So those are marked as enrolled, and hold
+the hash of a filler, which only the token reveals.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from revoca_core.crypto.streams import stream
+from revoca_core.crypto.streams import gaussian, stream
 from revoca_core.data.samples import Layout
 from revoca_core.protectors.hashing.transform import Transform
 from revoca_core.protectors.units import combine, features_of, mean_features
 
 _HASHES_AT_ONCE = 1024  # their projections then stay in the processor's cache
+_NEARLY_ALL = 0.9  # of a hash's bytes. Another machine may round a few values otherwise.
 
 
 class Hasher:
@@ -23,6 +27,10 @@ class Hasher:
 
     def __init__(self, layout: Layout, length: int, transform: Transform) -> None:
         self.layout, self.length, self.transform, self.units = layout, length, transform, layout.units
+
+    @cached_property
+    def filler(self) -> np.ndarray:
+        return gaussian(b"", "a missing unit", (1, self.length))
 
     def keys(self, tokens: Sequence[bytes], unit: int) -> Any:
         return self.transform.keys([stream(token, f"unit {unit}", 32) for token in tokens])
@@ -37,14 +45,16 @@ class Hasher:
 
     def enrol(self, vectors: np.ndarray, token: bytes) -> bytes:
         mean = mean_features(self.layout, vectors)
-        return np.column_stack([~np.isnan(mean[:, 0]), self.hash(mean[None], token)[0]]).tobytes()
+        if enrolled := not np.isnan(mean).all():
+            mean = np.where(np.isnan(mean), self.filler, mean)
+        return np.column_stack([np.full(self.units, enrolled), self.hash(mean[None], token)[0]]).tobytes()
 
     def gallery(self, templates: Sequence[bytes], tokens: Sequence[bytes]) -> HashGallery:
         return HashGallery(self, templates, tokens)
 
     def compare(self, presented: bytes, stored: bytes) -> float:
         pair = self.gallery([presented, stored], ())
-        similarities = np.where(pair.enrolled.all(axis=0), self.transform.similarity(*pair.hashes), np.nan)
+        similarities = np.where(pair.marked.all(axis=0), self.transform.similarity(*pair.hashes), np.nan)
         return float(self.combine(similarities[None], axis=1)[0])
 
 
@@ -55,8 +65,18 @@ class HashGallery:
         self.hasher, self.tokens = hasher, tokens
         shape = (len(templates), hasher.units, 1 + hasher.transform.size)
         stored = np.frombuffer(b"".join(templates), np.uint8).reshape(shape)
-        self.enrolled, self.hashes = stored[..., 0] > 0, np.ascontiguousarray(stored[..., 1:])
+        self.marked, self.hashes = stored[..., 0] > 0, np.ascontiguousarray(stored[..., 1:])
         self._keys: dict[tuple[int, int], Any] = {}
+
+    @cached_property
+    def enrolled(self) -> np.ndarray:
+        """(subjects, units) bool"""
+        enrolled = self.marked.copy()
+        for unit in range(self.hasher.units) if self.hasher.units > 1 else ():
+            for subjects, keys in self.blocks(unit):
+                equal = self.hasher.transform.hash(self.hasher.filler, keys)[0] == self.hashes[subjects, unit]
+                enrolled[subjects, unit] &= equal.mean(axis=1) < _NEARLY_ALL
+        return enrolled
 
     def score(self, vectors: np.ndarray) -> np.ndarray:
         return self.hasher.combine(self.by_unit(vectors), axis=1)

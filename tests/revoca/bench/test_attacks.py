@@ -1,5 +1,6 @@
 """The audit's attacks on each protector. A check that cannot fail would be worthless, so some are made to."""
 
+import dataclasses
 import json
 from dataclasses import dataclass
 
@@ -8,9 +9,14 @@ import pytest
 
 import revoca
 from revoca.evaluation.auditing import thefts
+from revoca.evaluation.auditing.unlinkability import unlinkability
+from revoca.pipeline.protectors import protector_name
 from revoca.runs.contents import Row, RunContents
+from revoca_core.data.samples import Layout
 from revoca_core.protectors.biohash.protector import BioHash
-from tests.synthetic_vectors import QUICK, people
+from revoca_core.protectors.commitment.protector import Commitment
+from revoca_core.protectors.hashing.iom import IndexOfMax
+from tests.synthetic_vectors import QUICK, people, samples
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +65,22 @@ def test_a_held_shuffle_would_leave_the_magnitudes_to_the_key(tmp_path):
     ]
     assert held.value > 0.5 and held.linkages[0].method == "sorted magnitudes"
     assert audited(tmp_path / "real", arrays, bits=1024).figures["d_sys_held"] < 0.1
+
+
+@pytest.mark.parametrize(
+    "protector", [BioHash(bits=128), IndexOfMax(matrices=32), Commitment(bits=12)], ids=protector_name
+)
+def test_a_missing_part_does_not_link_templates(protector):
+    hands = np.stack([samples(person, 2, 24)[None] for person in range(40)])
+    hands[::4, :, 1] = np.nan
+    protector = dataclasses.replace(protector, layout=Layout(1, ("major", "nail")), length=24)
+    haul = thefts.Haul.of(protector, thefts.Victims(list(hands), [], hands[:0, 0]), key=True, held=True)
+    assert unlinkability("", "", "", haul, inverting=False).value < 0.07
+
+
+def test_too_few_people_give_no_rate_of_accepts(tmp_path):
+    figures = audited(tmp_path, people(range(2), 1), bits=64).figures
+    assert [figures[f"accepted_{key}"] for key in ("without_key", "from_one", "held")] == [None] * 3
 
 
 def test_the_audit_catches_a_seal_that_is_not_checked(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ import pytest
 import revoca
 from revoca.api.run import opened
 from revoca_core.protectors.hashing.iom import IndexOfMax
+from revoca_core.protectors.hashing.protector import HashProtector
 from tests.synthetic_vectors import QUICK, people, samples
 
 
@@ -86,6 +87,7 @@ def test_a_vector_is_the_same_in_every_form(run):
         (b"\x89PNG", "takes vectors"),
         ("missing.npy", "No such file"),
         ([0.5, "a"], "give rows"),
+        ([0.5, [1.0]], "differ in length"),
     ],
 )
 def test_a_bad_vector_is_refused_with_its_cause(run, vector, cause):
@@ -148,6 +150,28 @@ def test_strangers_set_the_thresholds_of_a_small_team():
     assert [bool(d) for d in run.verify_each("p0", [samples(0, 1, first=9), samples(1, 1)])] == [True, False]
 
 
+def test_one_person_under_two_names_spoils_no_threshold(run):
+    arrays = people(range(30))
+    arrays["vectors"][4:8] = samples(0, 4, first=4)
+    spoilt = revoca.train("vectors", arrays, "run")
+    assert "p1" not in spoilt.subjects()
+    assert spoilt.calibrate().for_claims() == pytest.approx(run.calibrate().for_claims(), abs=0.01)
+
+
+def test_the_stated_rate_holds_for_vectors_that_are_all_positive():
+    """A template from many samples lies nearer to the mean than those that set the threshold."""
+    rng = np.random.default_rng(0)
+    vectors = np.maximum(rng.normal(1, size=(500, 1, 64)) + 0.8 * rng.normal(size=(500, 20, 64)), 0)
+    arrays = {"vectors": vectors[:20, :8].reshape(-1, 64), "subjects": np.arange(160) // 8}
+    run, accepted = revoca.train("vectors", arrays, "run"), []
+    for number in range(100, 115):
+        run.enroll(f"new {number}", vectors[number], allow_duplicate=True)
+        accepted += map(bool, run.verify_each(f"new {number}", vectors[200:, 0]))
+    assert np.mean(accepted) < 0.004  # so few people give a rough threshold
+    as_given = revoca.train("vectors", arrays, "as given", centre=False)
+    assert [bool(one.identify(np.ones(64))) for one in (run, as_given)] == [False, True]
+
+
 def test_each_subject_has_a_code_of_their_own_length(run, command, refused):
     own = revoca.train(
         "vectors", people(range(30)), "run", protector="commitment", bits=14, **QUICK["commitment"]
@@ -157,6 +181,12 @@ def test_each_subject_has_a_code_of_their_own_length(run, command, refused):
     with opened(own).reading() as contents:
         assert [contents.row(name).template[0] for name in ("p0", "ada")] == [14, 27]
     assert own.verify("ada", samples(102, 1, first=3)) and not own.verify("ada", samples(0, 1))
+    own.enroll("ada", samples(102, 3), replace=True)
+    with opened(own).reading() as contents:
+        assert contents.row("ada").template[0] == 27
+    with pytest.raises(revoca.InputError, match="whole number"):
+        own.enroll("bo", samples(103), bits=20.0, token_out="bo.token")
+    assert not Path("bo.token").exists()
     assert "from 12 to 64" in refused("enroll", "run", "bo", "ada.npy", "--bits", 4)
     assert "one length for all" in refused("enroll", run.path, "bo", "ada.npy", "--bits", 24)
 
@@ -181,6 +211,8 @@ def test_a_protector_of_ones_own_may_be_an_object():
         ({"protector": "iom", "choices": 1}, "from 2 to 256"),
         ({"protector": "iom", "choice": 4}, "no field 'choice'"),
         ({"protector": "bloom"}, "choose biohash, commitment, iom, mlp-hash"),
+        ({"protector": HashProtector}, "abstract"),
+        ({"protector": "json.tool:Missing"}, "AttributeError"),
         ({"protector": object()}, "no protector"),
         ({"protector": "commitment", "bits": 40}, "vary in 80 directions"),
     ],

@@ -60,7 +60,11 @@ def test_the_code_owes_nothing_to_the_token_and_a_missing_part_does_not_show_it(
     vectors = samples(0, 3, 32)[None].copy()
     vectors[:, 0] = np.nan
     first, second = (hand.enrol(vectors, b"token") for _ in range(2))
-    assert first[1:33] != second[1:33] and first[33:97] == second[33:97] == bytes(64)
+    assert first[1:33] != second[1:33] and first[33:97] == second[33:97]
+    assert np.linalg.norm(helper_of(first).reshape(3, -1), axis=1) == pytest.approx(1, abs=0.01)
+    assert hand.gallery([first], [b"token"]).score(samples(0, 3, 32)[None]).item() == pytest.approx(
+        2 / 3, abs=1e-3
+    )
 
 
 def test_a_match_is_exact():
