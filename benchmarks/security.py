@@ -108,7 +108,7 @@ def audits(data: Path, work: Path) -> Iterator[list[str]]:
     ):
         run = revoca.load(work / name)
         shown = {finding.key: finding.figure for finding in run.audit(strangers).findings}
-        keys = ("false_accepts", "d_sys_keys", "d_sys_reissue", "revoked_matches", "leak")
+        keys = ("false_accepts", "revoked_matches", "leak")
         yield [name, *(shown[key] for key in keys), other_things(run, data, [kind, *things])]
 
 
@@ -130,8 +130,6 @@ def main() -> None:
         header = [
             "Run",
             "False accepts",
-            "D_sys, keys",
-            "D_sys, re-issue",
             "Revoked matches",
             "Leak",
             "Other things",
