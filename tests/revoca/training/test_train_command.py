@@ -35,7 +35,7 @@ def test_bad_input_is_one_line_and_leaves_no_run(data, knuckles, tmp_path, refus
     assert "unlike those" in train("--strangers", faces, folder=knuckles)
     assert "cannot import the protector" in train("--set", "protector=nowhere:Mine", scheme="fdfnet")
     assert "is no protector" in train("--set", "protector=os:getcwd", scheme="fdfnet")
-    assert "does not go with this recipe" in train("--set", "protector=dse_hash", scheme="fdfnet")
+    assert "CodeHash cannot be made" in train("--set", "protector=dse_hash", scheme="fdfnet")
     assert "cannot import" in train("--set", "network=nowhere:build")
     (data / "knuckle-0" / "4.png").write_bytes(b"")
     (data / "knuckle-2" / "1.png").write_bytes((data / "knuckle-2" / "1.png").read_bytes()[:99])
