@@ -2,7 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/python -m pytest --numprocesses auto
+# glibc then keeps freed memory, which training would otherwise take from the kernel again at every step.
+KEEP_MEMORY := glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=536870912:glibc.malloc.top_pad=67108864
+PYTEST := GLIBC_TUNABLES=$(KEEP_MEMORY) $(BIN)/python -m pytest --numprocesses auto
 
 .PHONY: demo test test-slow lint notebooks requirements
 

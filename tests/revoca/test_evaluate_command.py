@@ -147,8 +147,8 @@ def test_both_pages_open_in_a_browser(fdfnet, tmp_path):
         "<script>onload = () => document.title = [...document.images].map(i => i.naturalWidth > 0)</script>"
     )
     for page, plots, words in (
-        (revoca.evaluate(fdfnet).report, 8, "Rank-1"),
-        (fdfnet.audit().page, 0, "ISO/IEC 24745"),
+        (revoca.evaluate(fdfnet).report, 9, "Rank-1"),
+        (fdfnet.audit().page, 8, "ISO/IEC 24745"),
     ):
         (copy := tmp_path / page.name).write_text(probe + page.read_text())
         shown = subprocess.run(
