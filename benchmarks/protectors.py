@@ -60,16 +60,14 @@ def rows(name: str, subjects: dict, strangers: dict | None, shots: int) -> Itera
                 "vectors", subjects, Path(folder, "run"), shots=shots, protector=protector, repeatable=True
             )
             (result,) = revoca.evaluate(run, data=subjects, strangers=strangers).results.values()
-            figures = run.audit(strangers, data=subjects).figures
+            audit = run.audit(strangers, data=subjects)
+        figures, shown = audit.figures, {finding.key: finding.figure for finding in audit.findings}
         curve = result.conditions["stolen_token"].roc
         yield [
             *(name, protector, f"{curve.eer:.2%}", f"{curve.frr_at(1e-4):.2%}"),
             f"{max(figures['d_sys_keys'], figures['d_sys_reissue']):.2f}",
             *(f"{figures[key]:.2f}" for key in ("d_sys_with_key", "d_sys_held")),
-            *(
-                f"{figures[f'accepted_{key}']:.1%}"
-                for key in ("without_key", "from_one", "from_several", "held")
-            ),
+            *(shown[f"accepted_{key}"] for key in ("without_key", "from_one", "from_several", "held")),
             *(duration(figures[f"seconds_from_{key}"]) for key in ("one", "several")),
             *size_and_times(result.trial.pipeline.protector, result.trial.enrolled.vectors[0]),
         ]

@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import joblib
 import pytest
 from PIL import Image
 
@@ -13,6 +14,7 @@ import revoca
 from revoca.cli.arguments import parser
 from revoca.pipeline.schemes import scheme_named
 from revoca.synthetic.sets import write_labelled_hands, write_subjects
+from revoca.training.plan import TrainingPlan
 from roi_detector.recipe import RECIPES
 from tests.portraits import view, write_people
 from tests.rates import accepted_shares
@@ -83,7 +85,22 @@ def test_the_paths_that_the_docs_name_exist():
     assert len(named) > 20 and not [path for path in named if not (ROOT / path).exists()]
 
 
+@pytest.fixture
+def networks_trained_once(monkeypatch):
+    """The README and the manual train FDFNet alike, and it depends on no secret."""
+    train, networks = TrainingPlan._train_encoder, {}
+
+    def remembered(plan, data, trainer, stage):
+        tokens = data.tokens if plan.recipe.protector == "dse_hash" else None
+        if (key := joblib.hash([plan.recipe.as_json(), data.samples, data.owners, tokens])) not in networks:
+            networks[key] = train(plan, data, trainer, stage)
+        return networks[key]
+
+    monkeypatch.setattr(TrainingPlan, "_train_encoder", remembered)
+
+
 @pytest.mark.slow
+@pytest.mark.usefixtures("networks_trained_once")
 def test_the_manual_works(other_faces, other_knuckles, face_models, small, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("REVOCA_MODELS", str(face_models))

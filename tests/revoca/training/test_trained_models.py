@@ -128,10 +128,14 @@ def test_a_run_stores_no_python_module_of_ours_and_no_private_one_of_keras(kind,
 
 
 @pytest.mark.slow
-def test_a_saved_keras_model_opens_in_a_new_process_after_one_import(trained, format_1, tmp_path, python):
+def test_a_saved_keras_model_opens_in_a_new_process_after_one_import(
+    trained, data, small, format_1, tmp_path, python
+):
     released = revoca.load(format_1 / "fast", key_file=format_1 / "test-only.key")
-    models = {kind: trained(kind).keras_model() for kind in ("dse", "fdfnet", "roi")}
-    models["released"] = released.keras_model()
+    models = {"roi": trained("roi").keras_model(), "released": released.keras_model()}
+    for kind in DRAWN:  # one step gives the same layers as a whole training
+        fields = {**small[kind], "epochs": 1e-6, "repeatable": True}
+        models[kind] = revoca.train(kind, data["few"], tmp_path / kind, **fields).keras_model()
     for name, model in models.items():
         model.save(tmp_path / f"{name}.keras")
     code = """import sys, keras, numpy
