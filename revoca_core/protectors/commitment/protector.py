@@ -34,8 +34,8 @@ class Commitment(Protector):
     follows_cosine = True
 
     bits: int = 18
-    kibibytes: int = 65_536
-    passes: int = 3
+    kibibytes: int = 49_152
+    passes: int = 2
 
     def __post_init__(self) -> None:
         self.require("bits", range(12, 64 + 1))

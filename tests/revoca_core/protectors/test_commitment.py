@@ -49,7 +49,9 @@ def test_a_template_that_was_stored_still_opens():
         "b5"
     )
     probes = np.float32([np.cos(np.arange(32)), np.cos(np.arange(32) + 0.5), np.sin(np.arange(32))])[:, None]
-    scores = Commitment(length=32, bits=16, kibibytes=64).gallery([template], [b"token"]).score(probes)
+    scores = (
+        Commitment(length=32, bits=16, kibibytes=64, passes=3).gallery([template], [b"token"]).score(probes)
+    )
     assert scores[:, 0] == pytest.approx(
         [1, unit_length(probes[0, 0]) @ unit_length(probes[1, 0]), 0], abs=1e-3
     )
