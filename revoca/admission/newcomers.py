@@ -21,7 +21,7 @@ _MOST_LEARNT_FROM = 128  # subjects, so that an enrolment takes no longer in a l
 def refuse_duplicate(search: Search, subject: str, vectors: np.ndarray, threshold: float) -> None:
     """Refuses pictures whose better half match somebody on average. A second name outlives a revocation.
 
-    If one picture were enough, each would be a search of its own, with its own chance of a false alarm.
+    If one of many were enough, each would be a search of its own, with its own chance of a false alarm.
     """
     others, scores = search.nearest(_some(vectors), without=subject)
     best = np.sort(scores, axis=0)[-max(len(scores) // 2, 1) :].mean(axis=0)
