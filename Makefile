@@ -2,9 +2,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL ?= $(BIN)/pip install --quiet
 # glibc then keeps freed memory, which training would otherwise take from the kernel again at every step.
 KEEP_MEMORY := glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=536870912:glibc.malloc.top_pad=67108864
-PYTEST := GLIBC_TUNABLES=$(KEEP_MEMORY) $(BIN)/python -m pytest --numprocesses auto
+# TensorFlow leaves oneDNN off on older processors, where it still halves the time of a small DSE's steps.
+PYTEST := GLIBC_TUNABLES=$(KEEP_MEMORY) TF_ENABLE_ONEDNN_OPTS=1 $(BIN)/python -m pytest --numprocesses auto
 
 .PHONY: demo test test-slow lint notebooks requirements
 
@@ -30,15 +32,15 @@ notebooks: $(VENV)/.installed-notebooks
 
 # Pins the dependencies of pyproject.toml, for every platform.
 requirements: $(VENV)/.installed
-	$(BIN)/pip install --quiet uv
+	$(INSTALL) uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
 		--custom-compile-command "make requirements" pyproject.toml -o requirements.txt
 
 $(VENV)/.installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -r requirements.txt -e .
+	$(INSTALL) -r requirements.txt -e .
 	touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed
-	$(BIN)/pip install --quiet -c requirements.txt -e ".[$*]"
+	$(INSTALL) -c requirements.txt -e ".[$*]"
 	touch $@

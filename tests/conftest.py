@@ -4,6 +4,7 @@ import dataclasses
 import gc
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -37,6 +38,7 @@ settings.load_profile("quick")
 
 def pytest_configure(config):
     config.pluginmanager.register(SeededSecrets())
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts deaf to it
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -60,7 +62,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def blank_plots(request, monkeypatch):
     """Drawing takes most of a small evaluation's time."""
-    if not {"plots", "slow"} & {mark.name for mark in request.node.iter_markers()}:
+    if not request.node.get_closest_marker("plots"):
         monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
 
 

@@ -15,7 +15,6 @@ from revoca.cli.arguments import parser
 from revoca.pipeline.schemes import scheme_named
 from revoca.synthetic.sets import write_labelled_hands, write_subjects
 from revoca.training.plan import TrainingPlan
-from roi_detector.recipe import RECIPES
 from tests.portraits import view, write_people
 from tests.rates import accepted_shares
 
@@ -99,8 +98,14 @@ def networks_trained_once(monkeypatch):
     monkeypatch.setattr(TrainingPlan, "_train_encoder", remembered)
 
 
+@pytest.fixture
+def pinned_detector(detector, monkeypatch):
+    """`test_faster_rcnn.py` and the notebook on hands train real ones."""
+    monkeypatch.setattr("roi_detector.training.fit.fit_detector", lambda *_: detector.keras_model())
+
+
 @pytest.mark.slow
-@pytest.mark.usefixtures("networks_trained_once")
+@pytest.mark.usefixtures("networks_trained_once", "pinned_detector")
 def test_the_manual_works(other_faces, other_knuckles, face_models, small, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("REVOCA_MODELS", str(face_models))
@@ -117,10 +122,10 @@ def test_the_manual_works(other_faces, other_knuckles, face_models, small, tmp_p
     for name in ("ada/1.png", "ada/2.png", "ada/3.png", "door.png"):  # one picture, so a weak network will do
         shutil.copy(other_knuckles / "knuckle-100" / "1.png", name)
     Image.open(hands / "hand-0" / "1.png").save("hand.jpg")
-    write_labelled_hands("boxes", 40, 2)
-    for name, fields in small.items():
-        recipes = RECIPES if name == "roi" else scheme_named(name).training.recipes()
-        monkeypatch.setitem(recipes, "fast", recipes["fast"].updated(fields))
+    write_labelled_hands("boxes", 2, 2)
+    for name in ("dse", "fdfnet"):
+        recipes = scheme_named(name).training.recipes()
+        monkeypatch.setitem(recipes, "fast", recipes["fast"].updated(small[name]))
 
     manual = ("faces", "protectors", "comparing", "serving", "security")
     for page in ("docs/usage.md", "README.md", *(f"docs/{name}.md" for name in manual)):

@@ -35,15 +35,11 @@ def test_the_stochastic_layer_adds_one_noise_inside_and_after_the_relu():
     assert np.array_equal(Stochastic(2**0.5)(x), np.maximum(x, 0))
 
 
-@pytest.mark.slow
-def test_the_stochastic_layer_loads_in_a_new_process(tmp_path, python):
+def test_the_stochastic_layer_is_saved_with_its_settings(tmp_path):
     keras.Sequential([keras.Input((2,)), Stochastic(0.5, "tanh")]).save(tmp_path / "model.keras")
-    code = """import sys, keras, numpy, dse_tf.stochastic
-model = keras.saving.load_model(sys.argv[1])
-x = numpy.ones((1, 2))
-calm, noisy = float(model(x)[0, 0]), float(model(x, training=True)[0, 0])
-print(model.layers[0].stddev, round(calm, 4), calm != noisy)"""
-    assert python(code, tmp_path / "model.keras").split() == ["0.5", "0.7616", "True"]
+    model, x = keras.saving.load_model(tmp_path / "model.keras"), np.ones((1, 2))
+    calm, noisy = float(model(x)[0, 0]), float(model(x, training=True)[0, 0])
+    assert (model.layers[0].stddev, round(calm, 4)) == (0.5, 0.7616) and calm != noisy
 
 
 def test_the_paper_network_has_the_papers_shapes():

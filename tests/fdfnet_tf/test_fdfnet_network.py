@@ -55,7 +55,7 @@ def test_a_layer_is_fixed_filters_then_relu_then_a_weighted_sum():
 
 
 @pytest.mark.slow
-def test_training_and_saving_leave_the_fixed_filters_alone(tmp_path, python):
+def test_training_and_saving_leave_the_fixed_filters_alone(tmp_path):
     model = keras.Sequential([keras.Input((8, 10, 1)), Ordinal((1, 2)), LocalBinary(6, normalise=True)])
     before = [(layer.fixed.kernel.numpy(), layer.mix.kernel.numpy()) for layer in model.layers]
     model.trainable = False
@@ -65,11 +65,8 @@ def test_training_and_saving_leave_the_fixed_filters_alone(tmp_path, python):
     for layer, (fixed, mix) in zip(model.layers, before, strict=True):
         assert np.array_equal(layer.fixed.kernel, fixed) and not np.array_equal(layer.mix.kernel, mix)
     model.save(tmp_path / "model.keras")
-    code = """import sys, keras, numpy, fdfnet_tf.layers
-model = keras.saving.load_model(sys.argv[1])
-print(float(model(numpy.ones((1, 8, 10, 1)))[0, 0, 0, 0]), len(model.trainable_weights))"""
-    value, trainable = python(code, tmp_path / "model.keras").split()
-    assert (float(value), trainable) == (pytest.approx(float(model(np.ones((1, 8, 10, 1)))[0, 0, 0, 0])), "4")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert np.allclose(loaded(IMAGES), model(IMAGES)) and len(loaded.trainable_weights) == 4
 
 
 @pytest.mark.parametrize(

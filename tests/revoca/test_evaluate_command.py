@@ -133,6 +133,7 @@ def test_changed_data_is_noticed_and_moved_data_is_found_again(oddly_named, tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.plots
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_both_pages_open_in_a_browser(fdfnet, tmp_path):
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]

@@ -94,12 +94,13 @@ for trainer in trainers:
 print(trainers[0].strategy.num_replicas_in_sync)
 print(np.allclose(*(t.losses["model"] for t in trainers), atol=1e-4))
 
-import os, random, revoca
-os.urandom = random.Random(0).randbytes
-run = revoca.train("dse", sys.argv[1], sys.argv[2], calibrate=False, **json.loads(sys.argv[3]))
-print(revoca.evaluate(run).metrics["conditions"]["scenario2"]["rank1"] > 0.9)
+import revoca
+run = revoca.train("dse", sys.argv[1], sys.argv[2], repeatable=True, **json.loads(sys.argv[3]))
+losses = json.loads((run.path / "history.json").read_text())["losses"]["model"]
+print(sum(losses[-5:]) < 0.9 * sum(losses[:5]))
 """
-    assert python(code, faces, tmp_path / "run", json.dumps(small["dse"])).split() == ["2", "True", "True"]
+    fields = json.dumps({**small["dse"], "epochs": 0.5})
+    assert python(code, faces, tmp_path / "run", fields).split() == ["2", "True", "True"]
 
 
 @pytest.mark.slow

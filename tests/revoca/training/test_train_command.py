@@ -81,7 +81,8 @@ def test_a_wrong_kind_of_run_is_named(fdfnet, detector, data, refused):
 @pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["dse", "fdfnet"])
 def test_a_repeatable_run_repeats_exactly_and_only_evaluates(scheme, data, small, tmp_path, refused):
-    runs = [revoca.train(scheme, data, tmp_path / name, repeatable=True, **small[scheme]) for name in "ab"]
+    fields = {**small[scheme], "epochs": 0.3}
+    runs = [revoca.train(scheme, data, tmp_path / name, repeatable=True, **fields) for name in "ab"]
     assert revoca.evaluate(runs[0]).metrics == revoca.evaluate(runs[1]).metrics
     image = data / "knuckle-0" / "1.png"
     for name, *rest in (

@@ -74,10 +74,9 @@ def test_dse_learns_a_newcomer_and_keeps_the_others(trained, data, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("scheme", "headline"), [("dse", "scenario1"), ("fdfnet", "stolen_token")])
-def test_an_untrained_network_fails_on_the_synthetic_subjects(scheme, headline, data, tmp_path):
-    run = revoca.train(
-        scheme, data[scheme], tmp_path / "run", repeatable=True, epochs=1e-6, learning_rate=1e-12
-    )
+def test_an_untrained_network_fails_on_the_synthetic_subjects(scheme, headline, data, small, tmp_path):
+    fields = {**small[scheme], "epochs": 1e-6, "learning_rate": 1e-12}
+    run = revoca.train(scheme, data[scheme], tmp_path / "run", repeatable=True, **fields)
     assert revoca.evaluate(run).metrics["conditions"][headline]["eer"] > 0.15
 
 
