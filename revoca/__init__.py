@@ -22,14 +22,17 @@ from revoca_core.errors import (
 )
 
 if TYPE_CHECKING:
+    from revoca.api.copy import copy
     from revoca.api.evaluate import evaluate
     from revoca.api.run import Run, load
     from revoca.api.train import init, train
+    from revoca.ledger.events import Event
     from revoca.pipeline.decisions import Decision
 
 __all__ = [
     "AlreadyEnrolledError",
     "Decision",
+    "Event",
     "ImageError",
     "InputError",
     "MasterKeyError",
@@ -43,6 +46,7 @@ __all__ = [
     "UnavailableError",
     "UnsupportedError",
     "__version__",
+    "copy",
     "evaluate",
     "init",
     "load",
@@ -52,6 +56,8 @@ __all__ = [
 # Imported on first use, so that the command starts without NumPy.
 _HOMES = {
     "Decision": "pipeline.decisions",
+    "Event": "ledger.events",
+    "copy": "api.copy",
     "Run": "api.run",
     "load": "api.run",
     "evaluate": "api.evaluate",

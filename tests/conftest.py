@@ -1,5 +1,6 @@
 """The pinned runs, their pictures, and small synthetic data sets. Tests that change a run work on a copy."""
 
+import contextlib
 import dataclasses
 import gc
 import os
@@ -31,6 +32,7 @@ from revoca_core.storage.parts import dump_parts
 from tests import stand_ins
 from tests.face_models import fetched
 from tests.seeding import SeededSecrets, seeded_secrets
+from tests.servers import Postgres, Server
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -311,6 +313,20 @@ def python():
         return done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real server of this process's own. `postgres.new_database()` gives an address."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def serve():
+    """Starts `revoca serve RUN ...` as a process, with one worker unless a flag says otherwise."""
+    with contextlib.ExitStack() as running:
+        yield lambda run, *flags, **options: running.enter_context(Server(run, flags, **options))
 
 
 @pytest.fixture(scope="session")

@@ -3,14 +3,16 @@
 import contextlib
 import copy
 import fnmatch
+import sqlite3
 import threading
 from dataclasses import dataclass
 
 import numpy as np
 
 from dse_tf.hashing.codes import code_of
+from revoca_core.storage.ledger import Ledger
 from revoca_core.storage.parts import StoredPart
-from revoca_core.storage.vault import NoTablesError, require_row
+from revoca_core.storage.vault import NoTablesError, erase_rows
 
 
 def unit_rows(regions):
@@ -90,18 +92,21 @@ class MemoryTables:
     def rows(self, subject=None):
         return (row for name, row in self.by_subject.items() if subject in (None, name))
 
+    def indexed_row(self, subject):
+        return self.by_subject.get(subject)
+
     def put(self, rows):
         for row in rows:
             self.by_subject[row[0]] = row
             self.history.append(self.places.setdefault(row[0], len(self.history)))
 
-    def remove(self, subject):
-        del self.by_subject[subject]
-        self.history.append(self.places.pop(subject))
+    def remove(self, subjects):
+        for subject in set(subjects) & self.places.keys():
+            del self.by_subject[subject]
+            self.history.append(self.places.pop(subject))
 
     def clear(self):
-        for subject in self.subjects():
-            self.remove(subject)
+        self.remove(self.subjects())
 
     def rows_after(self, place, count):
         after = [(at, self.by_subject[s]) for s, at in self.places.items() if place is None or at > place]
@@ -134,34 +139,57 @@ class MemoryFiles:
         self.by_name.pop(name, None)
 
 
+class MemoryStatements:
+    def __init__(self):
+        self.db = sqlite3.connect(":memory:", check_same_thread=False)
+        self.db.executescript(
+            "CREATE TABLE revoca_entries (kind, name, value, PRIMARY KEY (kind, name));"
+            "CREATE TABLE revoca_events (number PRIMARY KEY, value)"
+        )
+        self.repeat = self.db.executemany
+
+    def query(self, statement, *values):
+        return self.db.execute(statement, values).fetchall()
+
+
 class MemoryVault:
-    location = "memory"
+    location, folder = "memory", None
 
     def __init__(self):
-        self.files, self._tables, self._turn, self._training = (
-            MemoryFiles(),
-            None,
-            threading.RLock(),
-            threading.Lock(),
-        )
+        self.files, self._tables, self._statements = MemoryFiles(), None, MemoryStatements()
+        self._turn, self._training = threading.RLock(), threading.Lock()
 
     @contextlib.contextmanager
     def transaction(self, *, write=False, create=False):
-        with self._turn:
+        with self.ledger() as ledger:
             if self._tables is None and not create:
                 raise NoTablesError
-            yield (draft := copy.deepcopy(self._tables) or MemoryTables())
+            draft = copy.deepcopy(self._tables) or MemoryTables()
+            draft.ledger = ledger
+            yield draft
+            del draft.ledger
             self._tables = draft
 
-    def revoke(self, subjects):
+    @contextlib.contextmanager
+    def ledger(self, *, write=False):
+        with self._turn, self._statements.db:
+            yield Ledger(self._statements)
+
+    def revoke(self, subjects, record):
         with self.transaction(write=True) as tables:
-            names = tables.subjects() if subjects is None else list(subjects)
-            for name in names:
-                tables.remove(require_row(tables, name)[0])
-        return names
+            return erase_rows(tables, subjects, record)
+
+    def compact(self):
+        """It has no unused space."""
 
     def training_lock(self):
         return self._training
+
+    def reset(self, half):
+        if half == "tables":
+            self._tables = None
+        else:
+            self._statements = MemoryStatements()
 
     def discard(self):
         self._tables = None

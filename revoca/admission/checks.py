@@ -21,15 +21,22 @@ _TOKENS = 4  # whose scores are averaged
 
 def vectors_of_good_pictures(pipeline: Pipeline, gate: Gate, pictures: Sequence[Picture]) -> np.ndarray:
     """The pictures' vectors, unless something is missing from one or its quality is poor."""
-    samples, retakes = pipeline.read_familiar(pictures)
-    vectors = pipeline.vectors(samples)
-    objections = gate.objections(samples, np.zeros(len(samples), int), vectors)
-    retakes |= {index: Retake(POOR_QUALITY, advice) for index, advice in objections.items()}
+    vectors, retakes = vectors_and_retakes(pipeline, gate, pictures)
     if retakes:
         names = _names(pictures)
         listed = grouped_advice({names[index]: retakes[index].advice for index in sorted(retakes)})
         raise RefusedError(" | ".join(listed), retakes[min(retakes)].reason)
     return vectors
+
+
+def vectors_and_retakes(
+    pipeline: Pipeline, gate: Gate | None, pictures: Sequence[Picture]
+) -> tuple[np.ndarray, dict[int, Retake]]:
+    """The vectors of one subject's pictures, and by its index what is wrong with each that may not enrol."""
+    samples, retakes = pipeline.read_familiar(pictures)
+    vectors = pipeline.vectors(samples)
+    objections = gate.objections(samples, np.zeros(len(samples), int), vectors) if gate else {}
+    return vectors, retakes | {index: Retake(POOR_QUALITY, advice) for index, advice in objections.items()}
 
 
 def grouped_advice(advice: Mapping[str, str], most: int = _MOST_NAMED) -> list[str]:

@@ -57,14 +57,15 @@ def evaluate(
     results: dict[str, Result] = {}
     labels: dict[str, str] = {}
     for run in measured:
-        unique = sum(other.path.name == run.path.name for other in measured) == 1
-        name = run.path.name if unique else _long_name(run, measured)
+        unique = sum(other.name == run.name for other in measured) == 1
+        name = run.name if unique else _long_name(run, measured)
         for label, result in _measure(run, sources, comparison, strangers, pairs).items():
             whole = f"{name}: {label}" if label and len(measured) > 1 else label or name
             results[whole], labels[whole] = result, label
 
-    first, several = measured[0].path, len(results) > 1
-    folder = chosen or (first.with_name("comparison") if len(measured) > 1 else first / "report")
+    first, several = measured[0], len(results) > 1
+    beside = first.vault.folder or first.report_folder
+    folder = chosen or (beside.with_name("comparison") if len(measured) > 1 else first.report_folder)
     folder.mkdir(parents=True, exist_ok=True)
     each, table = {name: result.metrics for name, result in results.items()}, SummaryTable.of(results, labels)
     metrics: dict[str, Any] = {"runs": each} if several else next(iter(each.values()))
@@ -74,7 +75,7 @@ def evaluate(
     table.write(folder)
     for number, (name, result) in enumerate(results.items(), 1):
         if scores and not isinstance(result, DetectorResult):
-            own = "-".join([str(number), result.run.path.name, *re.findall(r"\w+", labels[name])[:2]])
+            own = "-".join([str(number), result.run.name, *re.findall(r"\w+", labels[name])[:2]])
             write_scores(folder / "scores" / (own if several else ""), result)
     return Evaluation(write_report(folder, results, labels, table), metrics, results, table)
 
@@ -93,7 +94,9 @@ def _require_possible(
             raise InputError(f"{others} do not apply to a detector; leave them out")
         return
     if len(sources) > 1:
-        raise InputError(f"{option('data')}: {run.path} is evaluated on one folder; got {len(sources)}")
+        raise InputError(
+            f"{option('data')}: {run.vault.location} is evaluated on one folder; got {len(sources)}"
+        )
     if pairs and (strangers or not sources):
         raise InputError(
             f"{option('pairs')} needs their samples as {option('data')}, and no {option('strangers')}"
@@ -113,4 +116,7 @@ def _measure(
 
 
 def _long_name(run: OpenRun, runs: Sequence[OpenRun]) -> str:
-    return run.path.relative_to(os.path.commonpath([other.path.parent for other in runs])).as_posix()
+    if not run.vault.folder:
+        return run.vault.location
+    parents = [other.vault.folder.parent for other in runs if other.vault.folder]
+    return run.vault.folder.relative_to(os.path.commonpath(parents)).as_posix()

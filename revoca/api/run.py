@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from revoca.admission.request import EnrolmentRequest
-from revoca.enrolment.methods import method_of
+from revoca.enrolment.methods import enrol, method_of
+from revoca.ledger import api_keys, events
+from revoca.ledger.events import Event
 from revoca.pipeline.decisions import Decision
 from revoca.pipeline.schemes import DETECTOR, VECTORS
 from revoca.runs import verification
 from revoca.runs.keyless_run import vault_at
 from revoca.runs.open_run import OpenRun
 from revoca.runs.sealed_run import KeyFile
+from revoca.upkeep import access
+from revoca.upkeep.event_reading import every_event
 from revoca_core.crypto.token_files import new_token, read_token
 from revoca_core.errors import InputError
 from revoca_core.images.pictures import Picture, Pictures, one_picture, picture_list
@@ -35,15 +40,14 @@ if TYPE_CHECKING:
     from revoca_core.finders.boxes import Boxes
     from roi_detector.detector import Detector
 
-MOST_PICTURES = 500  # of one enrolment, in which each is compared with all the others
-
 
 def load(run: Place, *, key_file: KeyFile = None, server: str | None = None, timeout: float = 10.0) -> Run:
     """Opens a run with its master key.
 
     Args:
-        run: The run's folder.
-        key_file: The master key's file. By default it is REVOCA_KEY_FILE, or the one that training made.
+        run: The run's folder, or its postgresql:// address.
+        key_file: The master key's file. By default the key comes from REVOCA_KEY_COMMAND or REVOCA_KEY_FILE,
+            or is the one that training made.
         server: The URL of a TF Serving that encodes the probes.
         timeout: The seconds within which the server must answer.
 
@@ -66,15 +70,21 @@ class Run:
     ready-cropped parts it may be a dict of them. `images` is one image, or any iterable of images.
     A run of vectors takes arrays or .npy files in their place, each with one vector or with one in each row.
 
+    `location` names the run, without any password. `path` is its folder, and None in PostgreSQL.
+
     Any call may raise `TamperedError` or `UnavailableError`, and one that takes images `ImageError`.
     """
 
     def __init__(self, opened: OpenRun) -> None:
-        self._opened, self.path = opened, opened.path
+        self._opened, self.location, self.path = opened, opened.vault.location, opened.vault.folder
 
     def subjects(self) -> list[str]:
         """Who is enrolled, in order of enrolment."""
         return self._opened.subjects()
+
+    def enrolment_times(self) -> dict[str, str | None]:
+        """`subjects`, each with the time in UTC at which their template was made. Format 1 kept none."""
+        return self._opened.enrolment_times()
 
     def enroll(
         self,
@@ -102,17 +112,9 @@ class Run:
                 "mixed" if the images disagree with each other, or "duplicate". Nothing is changed.
         """
         self._opened.require_own_secrets("enroll")
-        subject = subject_name(subject)
-        pictures = self._pictures(images)
-        if not pictures:
-            raise InputError(f"no image of {subject!r} was given; give one or more")
-        if len(pictures) > MOST_PICTURES:
-            raise InputError(f"{len(pictures):,} images of one subject; give at most {MOST_PICTURES:,}")
-        method = method_of(self._opened.scheme)
+        subject, pictures = subject_name(subject), self._pictures(images)
         with contextlib.nullcontext() if token_out is None else new_token(token_out, self.path) as token:
-            method.enrol(
-                self._opened, EnrolmentRequest(subject, pictures, replace, allow_duplicate, token, bits)
-            )
+            enrol(self._opened, EnrolmentRequest(subject, pictures, replace, allow_duplicate, token, bits))
 
     def verify(self, subject: str, image: Pictures, *, token: Place | bytes | None = None) -> Decision:
         """Whether the image shows this subject.
@@ -160,6 +162,54 @@ class Run:
         """
         return self._opened.revoke(None if everybody else subjects)
 
+    def forget(self, subject: str) -> None:
+        """Revokes the subject if they are enrolled, and erases their name from the run and its reports.
+
+        Raises:
+            NotEnrolledError: The name is nowhere in the run.
+        """
+        from revoca.upkeep.forgetting import forget
+
+        forget(self._opened, subject)
+
+    def unlock(self, subject: str) -> None:
+        """Clears the subject's failed attempts at the service.
+
+        Raises:
+            NotEnrolledError: Nobody is enrolled under the name.
+        """
+        access.unlock(self._opened, subject)
+
+    def events(self) -> Iterator[Event]:
+        """What has happened, oldest first. One that was changed or removed says so in its `status`."""
+        return every_event(self._opened)
+
+    def keep_events(self, days: float | None) -> None:
+        """From now on, events are removed once they are so old. None keeps them for ever."""
+        if days is not None and not 0 < days < math.inf:
+            raise InputError(f"events are kept for a number of days above 0; got {days}")
+        with self._opened.ledger(write=True) as ledger:
+            events.keep_for(ledger, days)
+
+    def api_key(self, name: str, role: str, *, replace: bool = False) -> str:
+        """Makes a key for the service, and returns it. The run keeps only its digest.
+
+        Args:
+            role: "door" may verify and identify, and "admin" may do everything.
+            replace: Revoke the key that has this name.
+        """
+        return access.issue_api_key(self._opened, name, role, replace)
+
+    def api_keys(self) -> dict[str, str]:
+        """Each key's role, by its name."""
+        with self._opened.ledger() as ledger:
+            return {key.name: key.role for key in api_keys.every_key(ledger)}
+
+    def revoke_api_key(self, name: str) -> None:
+        """Every server refuses the key from its next request."""
+        with self._opened.ledger(write=True) as ledger:
+            api_keys.revoke(ledger, name)
+
     def calibrate(
         self, far: float | None = None, strangers: Any = None, search_rate: float | None = None
     ) -> Calibration:
@@ -179,7 +229,7 @@ class Run:
         from revoca.evaluation.auditing.audit import audit
         from revoca.report.audit_page import write_audit
 
-        folder = path_of(out) if out else self.path / "report"
+        folder = path_of(out) if out else self._opened.report_folder
         return write_audit(folder, self._opened, audit(self._opened, strangers, data))
 
     def export(self, out: Place) -> list[Path]:

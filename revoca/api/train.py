@@ -12,9 +12,9 @@ from revoca.enrolment.methods import method_of
 from revoca.pipeline.protectors import with_protector_settings
 from revoca.pipeline.schemes import DETECTOR, VECTORS, scheme_named
 from revoca.pipeline.splitting import Data
-from revoca.runs.keyless_run import HEADER, KeylessRun, vault_at
+from revoca.runs.keyless_run import HEADER, KeylessRun, is_taken, vault_at
 from revoca.runs.sealed_run import KeyFile
-from revoca.training.start_or_resume import TrainingJob, is_taken
+from revoca.training.start_or_resume import TrainingJob
 from revoca_core.errors import InputError
 from revoca_core.nn import devices
 from revoca_core.paths import Place
@@ -103,7 +103,7 @@ def init(
     """Makes an empty run for faces, which is ready to enrol at once.
 
     Args:
-        run: The new run's folder.
+        run: The new run's folder, or the postgresql:// address of a database without one.
         models: A folder with the two model files. By default it is REVOCA_MODELS, or they are downloaded.
         strangers: Photos of other people, to set the thresholds by in place of the shipped ones.
         key_file: The master key's file, as for `load`. The key is made if there is none.
@@ -114,7 +114,7 @@ def init(
         UnavailableError: The models cannot be downloaded.
     """
     if is_taken(vault := vault_at(run)) and not _is_unfinished_face_run(vault):
-        raise InputError(f"{vault.location}: exists already; name a new folder")
+        raise InputError(f"{vault.location}: exists already; name a new place")
     job = TrainingJob(vault, "face", "fast", seed=0, repeatable=False, resume=True, key_file=key_file)
     _ready_run(
         job, "fast", fields, models, None, {"shots": None, "split": scheme_named("face").split}, strangers

@@ -9,10 +9,11 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from revoca.cli import commands
+from revoca.cli import commands, service_commands
 from revoca.cli.arguments import parser
 from revoca.cli.flag_wording import FlagWording
 from revoca_core.errors import RevocaError
+from revoca_core.paths import without_passwords
 from revoca_core.process import quiet, standard_error
 from revoca_core.wording import worded_by
 
@@ -34,7 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.propagate = False
     try:
         with worded_by(FlagWording()), quiet.as_a_command():
-            return int(getattr(commands, f"{command}_command")(**arguments) or 0)
+            name = f"{command.replace('-', '_')}_command"
+            return int((getattr(commands, name, None) or getattr(service_commands, name))(**arguments) or 0)
     except RevocaError as error:
         message = str(error)
     except KeyboardInterrupt:
@@ -42,9 +44,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         message = f"{where}{error.strerror or error}; check the path, its rights and the free space"
+    except ModuleNotFoundError as error:
+        message = f"{command} needs {error.name}, which is not installed; install all of requirements.txt"
     except Exception as error:  # Python's own status for a crash is 1, which here would mean "rejected"
         message = f"unexpected {type(error).__name__}: {error}; the Python API gives the traceback"
     finally:
         log.removeHandler(handler)
-    print("revoca: " + " ".join(message.splitlines()), file=sys.stderr)
+    print("revoca: " + without_passwords(" ".join(message.splitlines())), file=sys.stderr)
     return ERROR

@@ -10,14 +10,16 @@ from typing import Any, NoReturn
 from revoca.pipeline.schemes import DETECTOR, SCHEMES
 from revoca.version import __version__
 from revoca_core.names import quoted
-from revoca_core.paths import spells_picture
+from revoca_core.paths import spells_picture, without_passwords
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         # argparse quotes the arguments that it cannot place, and one may be a picture or a line of one.
         message = re.sub(
-            r"\S{60,}", lambda word: word[0] if os.path.lexists(word[0]) else quoted(word[0]), message
+            r"\S{60,}",
+            lambda word: word[0] if os.path.lexists(word[0]) else quoted(word[0]),
+            without_passwords(message),
         )
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
 
@@ -42,7 +44,7 @@ def parser() -> argparse.ArgumentParser:
         )
         sub.register("type", None, _text)  # for every argument that states no type
         if on_run:
-            sub.add_argument("run", metavar="RUN", help="a folder that `revoca init` or `revoca train` wrote")
+            sub.add_argument("run", metavar="RUN", help="a run's folder, or its postgresql:// address")
         return sub.add_argument
 
     subject: dict[str, Any] = {"metavar": "SUBJECT", "type": str, "help": "the subject's name"}
@@ -79,7 +81,7 @@ def parser() -> argparse.ArgumentParser:
         )
 
     add = command("init", "make an empty run for faces, ready at once", "door", on_run=False)
-    add("run", metavar="RUN", help="the new run's folder")
+    add("run", metavar="RUN", help="the new run's folder, or a postgresql:// address")
     model_flags(add)
 
     add = command("train", "train a scheme or a detector", "dse --data faces --out runs/faces", on_run=False)
@@ -94,7 +96,7 @@ def parser() -> argparse.ArgumentParser:
         action="append",
         help="a folder of subjects; for vectors a .npz file; for roi a data.yaml, repeatable",
     )
-    add("--out", required=True, metavar="RUN", help="the new run's folder")
+    add("--out", required=True, metavar="RUN", help="the new run's folder, or a postgresql:// address")
     add("--recipe", default="fast", metavar="fast|paper", help="fast (default) is our best; paper is literal")
     add("--epochs", type=float, metavar="N", help="how long to train (default: the recipe's)")
     add("--seed", type=int, default=0, metavar="N", help="fixes splits, initial weights and augmentation")
@@ -139,7 +141,7 @@ def parser() -> argparse.ArgumentParser:
     add("subjects", nargs="*", **subject)
     add("--all", dest="everybody", action="store_true", help="revoke everybody")
 
-    add = command("list", "show who is enrolled", "runs/faces")
+    add = command("list", "show who is enrolled, and since when", "runs/faces")
     add("--json", **as_json)
 
     add = command(
@@ -181,9 +183,50 @@ def parser() -> argparse.ArgumentParser:
     add = command("export", "write SavedModels for TF Serving", "runs/faces --out models")
     add("--out", required=True, metavar="DIR", help="gets one folder a model, with numbered versions")
 
+    _service_commands(command, subject, as_json)
+
     add = command("demo", "run everything on synthetic subjects", "--out revoca-demo", on_run=False)
     add("--out", default="revoca-demo", metavar="DIR", help="where to write (default: revoca-demo)")
     return top
+
+
+def _service_commands(command: Any, subject: dict[str, Any], as_json: dict[str, Any]) -> None:
+    add = command("serve", "serve a run over HTTP, with a console", "door --port 8000")
+    add(
+        "--host",
+        default="127.0.0.1",
+        metavar="H",
+        help="the address to listen on (default: this machine alone)",
+    )
+    add("--port", type=int, default=8000, metavar="P", help="default: 8000; 0 takes a free one")
+    add("--workers", type=int, metavar="N", help="processes (default: one for each core, up to 4)")
+    add("--tls-cert", metavar="FILE", help="a certificate chain as PEM, to serve HTTPS")
+    add("--tls-key", metavar="FILE", help="its private key, unless it is in the same file")
+    add("--behind-proxy", action="store_true", help="allow another --host without TLS, for a proxy adds it")
+
+    add = command("api-key", "make, list or revoke the service's keys", "door entrance --role door")
+    add("name", nargs="?", metavar="NAME", help="the key's name in events; without one, the keys are listed")
+    add(
+        "--role",
+        choices=["admin", "door"],
+        help="make a key, and print it once; a door verifies and identifies",
+    )
+    add("--replace", action="store_true", help="with --role, revoke the key that has this name")
+    add("--revoke", action="store_true", help="revoke the key")
+
+    add = command("unlock", "clear a subject's failed attempts at the service", "door ada")
+    add("subject", **subject)
+
+    add = command("forget", "revoke a subject, and erase their name as well", "door ada")
+    add("subject", **subject)
+
+    add = command("events", "show who did what to whom, and check the record", "door --json")
+    add("--json", **as_json)
+    add("--keep-days", type=float, metavar="N", help="from now on remove older events; inf keeps them all")
+
+    add = command("copy", "back up, restore, or move to or from PostgreSQL", "door backups/door --replace")
+    add("to", metavar="NEW", help="a new folder, or a postgresql:// address")
+    add("--replace", action="store_true", help="write over a copy of the same run; its revocations stand")
 
 
 def lengths(text: str) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 import sys
@@ -24,12 +25,12 @@ log = logging.getLogger("revoca")
 
 
 def init_command(run: str, **flags: Any) -> None:
-    print(f"Made {revoca.init(run, **_with_fields(**flags)).path}")
+    print(f"Made {revoca.init(run, **_with_fields(**flags)).location}")
 
 
 def train_command(scheme: str, **flags: Any) -> None:
     if run := revoca.train(scheme, **_with_fields(**flags)):
-        print(f"{'Made' if scheme in ('face', 'vectors') else 'Trained'} {run.path}")
+        print(f"{'Made' if scheme in ('face', 'vectors') else 'Trained'} {run.location}")
 
 
 def _with_fields(fields: list[tuple[str, str]], **flags: Any) -> dict[str, Any]:
@@ -90,13 +91,25 @@ def _print_decision(decision: Decision, verdict: str, keys: Sequence[str], as_js
 def revoke_command(run: str, subjects: list[str], everybody: bool) -> None:
     if bool(subjects) == everybody:
         raise InputError("revoke takes either subjects or --all; give one of the two")
-    for name in KeylessRun(vault_at(run)).revoke(subjects or None):
+    from revoca.runs.sealed_run import SealedRun
+
+    opened = KeylessRun(vault_at(run))
+    with contextlib.suppress(RevocaError, OSError):  # without the key, its event is marked as keyless
+        opened = SealedRun(opened.vault)
+    for name in opened.revoke(subjects or None):
         print(f"Revoked {name}")
 
 
 def list_command(run: str, as_json: bool) -> None:
-    for name in KeylessRun(vault_at(run)).subjects():
-        print(json.dumps({"subject": name}) if as_json else name)
+    """A program that reads the plain output gets the names alone."""
+    opened = KeylessRun(vault_at(run))
+    if not (as_json or sys.stdout.isatty()):
+        print(*(f"{name}\n" for name in opened.subjects()), sep="", end="")
+        return
+    for name, made in opened.enrolment_times().items():
+        print(
+            json.dumps({"subject": name, "enrolled": made}) if as_json else f"{made or 'unknown':<20}  {name}"
+        )
 
 
 def detect_command(
@@ -170,8 +183,8 @@ def relocate_command(run: str, folders: list[str]) -> None:
 
 
 def rekey_command(run: str, to: str) -> None:
-    name = revoca.load(run).rekey(to)
-    print(f"{run} now opens with the key {name}; set REVOCA_KEY_FILE={Path(to).expanduser().absolute()}")
+    name, file = (loaded := revoca.load(run)).rekey(to), Path(to).expanduser().absolute()
+    print(f"{loaded.location} now opens with the key {name}; set REVOCA_KEY_FILE={file}")
 
 
 def export_command(run: str, out: str) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 from revoca_core.wording import Wording
 
-_COMMANDS = {"subjects": "list"}  # where a command is not named as its method is
+_COMMANDS = {"subjects": "list", "api_key": "api-key"}  # where a command is not named as its method is
 FIELDS_WITH_FLAGS = ("bits", "epochs", "protector", "encoder")
-_POSITIONAL = ("folders",)
+_POSITIONAL = ("folders", "name")
 
 
 class FlagWording(Wording):

@@ -68,7 +68,7 @@ class DirectEnrolment:
             guard.keep(run)
             with run.writing() as contents:
                 _require_free(contents, request)
-                contents.put([row])
+                contents.enrol(row)
             return
 
         def check(contents: RunContents, roster: Roster) -> SiteScores | None:
@@ -92,7 +92,7 @@ class DirectEnrolment:
         with run.with_roster(write=True) as (contents, roster):
             if site := check(contents, roster):
                 store_site_scores(contents, site)
-            contents.put([row])
+            contents.enrol(row)
 
     def may_learn(self, good: np.ndarray) -> np.ndarray:
         return np.ones_like(good)

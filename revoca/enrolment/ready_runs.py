@@ -16,6 +16,7 @@ from revoca.admission.score_levels import ScoreLevels
 from revoca.admission.subjects_as_strangers import as_for_newcomers
 from revoca.enrolment.folder import FolderEnrolment
 from revoca.enrolment.ready_encoders import ReadyEncoder
+from revoca.ledger.enrolments import record_creation
 from revoca.pipeline.parts import store_pipeline
 from revoca.pipeline.pipeline import Pipeline
 from revoca.pipeline.protectors import for_run, protector_of
@@ -98,6 +99,7 @@ def create_ready_run(
             store_split(contents, split, enrolment.refused)
             enrolment.guard.put(contents)
             contents.put(enrolment.rows.values())
+            record_creation(contents.ledger, list(enrolment.rows.values()))
         if subjects:
             log.info("%9s of %s subjects are enrolled", f"{len(enrolment.rows):,}", f"{len(subjects):,}")
         if not (usable or job.repeatable):

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from revoca.ledger import events
 from revoca.runs.contents import Row, RunContents
 from revoca.runs.enrolment_images import samples_in, sources_of
 from revoca.runs.open_run import OpenRun
@@ -44,6 +45,7 @@ def relocate(run: OpenRun, folders: Sequence[Place]) -> int:
         contents.put(rows)
         store_split(contents, _moved_split(split, found), contents.state.get("refused", ()))
         _move_strangers(contents, [found[digest][0] for digest in strangers & found.keys()])
+        events.record(contents.ledger, "relocate")
     if lost := [f"{s.key} ({s.subject})" for s, digest in samples_in(rows) if not s.holds(digest)]:
         logging.getLogger("revoca").warning("Still missing or changed: %s", some_of(lost, 20))
     return len(known & found.keys())

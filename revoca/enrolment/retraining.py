@@ -16,6 +16,7 @@ from revoca.admission.newcomers import DUPLICATE, refuse_duplicate
 from revoca.admission.request import EnrolmentRequest
 from revoca.admission.screening import screen, without_good_pictures
 from revoca.enrolment.lockouts import locked_out
+from revoca.ledger.enrolments import record_enrolments, register_older_templates
 from revoca.pipeline.pipeline import Pipeline
 from revoca.pipeline.strangers import Strangers
 from revoca.runs.contents import Row
@@ -107,6 +108,9 @@ class EnrolmentByRetraining:
             with run.writing() as contents:
                 revoked = {row.subject for row in before} - set(contents.tables.subjects())
                 model.install(contents, (row for row in rows if row.subject not in revoked))
+                register_older_templates(contents.ledger, [r for r in before if r.subject not in revoked])
+                if subject not in revoked:
+                    record_enrolments(contents.ledger, rows[-1:], [r for r in before if r.subject == subject])
             write_history(run.vault, model.history)
         if subject in revoked:
             raise NotEnrolledError(

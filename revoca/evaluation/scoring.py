@@ -83,7 +83,8 @@ def measure_scheme(
     pipeline, subjects = found.pipeline, len(found.subjects)
     if not found.probes:
         raise InputError(
-            f"{run.path}: every sample enrols, so there are no probes; train with fewer {option('shots')}"
+            f"{run.vault.location}: every sample enrols, so there are no probes; train with fewer "
+            + option("shots")
         )
     unseen = found.strangers(strangers) if strangers else None
     blocks: dict[str, Iterable[Encoded]] = {

@@ -78,15 +78,15 @@ def _closed_set(stored: RunAsStored, data: Data | None) -> TrialEnrolment:
     split, same, added = _compared_with_training(stored, data, stored.enrolled)
     if not same:
         raise UnsupportedError(
-            f"{data}: not the data that {run.path} was trained on, and {run.kind} knows only its own "
-            f"subjects; give other people as {option('strangers')}"
+            f"{data}: not the data that {run.vault.location} was trained on, and {run.kind} knows only its "
+            f"own subjects; give other people as {option('strangers')}"
         )
     if added:
         log.warning("%s: leaving out %d subjects whom %s has not learnt", data, len(added), run.kind)
     split = split.remaining(stored.enrolled)
     if not set(subjects := split.dataset.subjects) <= set(stored.enrolled):
         raise UnsupportedError(
-            f"{run.path}: fewer than two of the subjects it was trained on are still enrolled"
+            f"{run.vault.location}: fewer than two of the subjects it was trained on are still enrolled"
         )
     return TrialEnrolment(split, True, [NO_VECTORS] * len(subjects), {}, len(stored.refused))
 

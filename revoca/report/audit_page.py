@@ -33,7 +33,7 @@ class Audit:
 
 def write_audit(folder: Path, run: OpenRun, findings: list[Finding]) -> Audit:
     folder.mkdir(parents=True, exist_ok=True)
-    values = {"name": run.path.name, "enrolled": len(run.subjects()), "scheme": run.scheme.title}
+    values = {"name": run.name, "enrolled": len(run.subjects()), "scheme": run.scheme.title}
     with run.reading() as contents:
         protector = protector_name(run.pipeline(contents).protector)
     figures = {finding.key: plot for finding in findings if (plot := _plot(finding))}

@@ -12,13 +12,15 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from revoca.ledger.enrolments import record_enrolments
+from revoca.ledger.sealed_ledger import SealedLedger
 from revoca.runs.keyless_run import KeylessRun
 from revoca_core.crypto.keys import Secret, bind
 from revoca_core.errors import AlreadyEnrolledError, TamperedError
 from revoca_core.storage.vault import Tables, require_row
 from revoca_core.wording import option
 
-_STATE = "state"
+STATE = "state"
 HELD = b"a held token:"  # begins the nonce of a subject who holds their token. A check of the token follows.
 
 
@@ -47,7 +49,12 @@ class RunContents:
 
     @staticmethod
     def exist_in(tables: Tables) -> bool:
-        return tables.value(_STATE) is not None
+        return tables.value(STATE) is not None
+
+    @property
+    def ledger(self) -> SealedLedger:
+        """As part of this transaction. From its first use attempts may wait, so use it last."""
+        return SealedLedger(self.tables.ledger, self._secret)
 
     @property
     def fingerprint(self) -> str:
@@ -73,7 +80,7 @@ class RunContents:
             self.wrote_files = True
         self.state.update(state)
         sealed = self._secret.seal(json.dumps(self.state).encode(), bind("state", self._id))
-        self.tables.set_value(_STATE, sealed)
+        self.tables.set_value(STATE, sealed)
 
     def remove_old_files(self) -> None:
         """Removes sealed files that were replaced, or left by a process that was killed."""
@@ -111,8 +118,14 @@ class RunContents:
         """Going by the subject's row as it is, sealed or damaged."""
         return any(isinstance(row[1], bytes) and row[1].startswith(HELD) for row in self.tables.rows(subject))
 
+    def enrol(self, row: Row) -> None:
+        """`put`, on record."""
+        replaced = list(self.tables.rows(row.subject))
+        self.put([row])
+        record_enrolments(self.ledger, [row], replaced)
+
     def put(self, rows: Iterable[Row]) -> None:
-        """Enrols these rows under the model in force."""
+        """Stores these rows under the model in force."""
         seal = self._secret.seal
         self.tables.put((*row[:3], seal(row.sources, self._row_context(*row[:3]))) for row in rows)
 
@@ -125,7 +138,7 @@ class RunContents:
         return Row(subject, nonce, template, sources)
 
     def _stored_state(self) -> dict[str, Any]:
-        sealed = self.tables.value(_STATE)
+        sealed = self.tables.value(STATE)
         if sealed is None:
             raise self._run.unfinished_error()
         what = f"{self._run.vault.location}: the record of the model and thresholds"

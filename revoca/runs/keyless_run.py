@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from revoca.ledger import events, people
 from revoca.pipeline.schemes import DETECTOR, SCHEMES
 from revoca_core.errors import InputError, RevocaError, TamperedError, UnsupportedError
 from revoca_core.names import may_be_picture, subject_name
-from revoca_core.paths import Place, path_of
+from revoca_core.paths import Place, is_address, path_of
 from revoca_core.storage.folder_vault import FolderVault
+from revoca_core.storage.ledger import Ledger
 from revoca_core.storage.vault import NoTablesError, Tables, Vault
 from revoca_core.wording import option
 
@@ -22,14 +24,22 @@ HEADER = "run.json"
 
 def vault_at(place: Place) -> Vault:
     """The vault that a user names. Nothing is read or made yet."""
+    if is_address(place):
+        from revoca_core.storage.postgres.vault import PostgresVault
+
+        return PostgresVault(str(place))
     return FolderVault(path_of(place).absolute())
+
+
+def is_taken(vault: Vault) -> bool:
+    return bool(vault.folder and vault.folder.is_file()) or bool(vault.files.names("[!.]*"))
 
 
 class KeylessRun:
     """`header` is the content of run.json. It is authenticated only once the key has opened the run."""
 
     def __init__(self, vault: Vault) -> None:
-        self.vault, self.path = vault, Path(vault.location)
+        self.vault = vault
         written = vault.files.read(HEADER)
         if written is None:
             raise InputError(
@@ -46,6 +56,16 @@ class KeylessRun:
     def place_of(self, file: str) -> str:
         """Names one of the run's files in a message."""
         return f"{self.vault.location}/{file}"
+
+    @property
+    def name(self) -> str:
+        """That of its folder or its database."""
+        return self.vault.folder.name if self.vault.folder else self.vault.location.rpartition("/")[2]
+
+    @property
+    def report_folder(self) -> Path:
+        """Where its reports go by default."""
+        return self.vault.folder / "report" if self.vault.folder else Path(f"{self.name}-report").absolute()
 
     @contextlib.contextmanager
     def transaction(self, *, write: bool = False, create: bool = False) -> Iterator[Tables]:
@@ -81,17 +101,27 @@ class KeylessRun:
         with self.transaction() as tables:
             return tables.subjects()
 
+    def enrolment_times(self) -> dict[str, str | None]:
+        """`subjects`, each with the time at which their template was made, if that is known."""
+        subjects, known = self.subjects(), {}
+        with contextlib.suppress(TamperedError), self.vault.ledger() as ledger:
+            known = people.everybody(ledger)
+        return {name: events.as_text(known[name].made) if name in known else None for name in subjects}
+
     def revoke(self, subjects: Iterable[str] | None) -> list[str]:
         """Erases these subjects' templates and nonces, or everybody's, and returns the names.
 
         It needs neither the key nor room on the disk, so that the lack of them never stands in its way.
         """
         self.require_templates()
-        names = None if subjects is None else list(dict.fromkeys(map(self._stored_name, subjects)))
+        names = None if subjects is None else list(dict.fromkeys(map(self.stored_name, subjects)))
         with self._explaining_missing_tables():
-            return self.vault.revoke(names)
+            return self.vault.revoke(names, self._record_revocation)
 
-    def _stored_name(self, text: str) -> str:
+    def _record_revocation(self, ledger: Ledger, rows: list[tuple[Any, ...]]) -> None:
+        events.record_keyless_revocation(ledger, people.withdraw_templates(ledger, rows))
+
+    def stored_name(self, text: str) -> str:
         """Format 1 allowed names that now look like a misplaced picture, and they must stay revocable."""
         stored = isinstance(text, str) and may_be_picture(text) and text in self.subjects()
         return text if stored else subject_name(text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from revoca.pipeline.schemes import scheme_named
@@ -75,6 +75,24 @@ def split_in(contents: RunContents) -> Split:
 def enrolled_by_split(contents: RunContents) -> set[str]:
     """The subjects of the run's own data. It is quicker than `split_in`."""
     return {sample["subject"] for sample in _stored_split(contents)["samples"]}
+
+
+def digests_by_subject(contents: RunContents) -> dict[str, list[str]]:
+    """Those of the samples of the run's own data."""
+    digests: dict[str, list[str]] = {}
+    for sample in _stored_split(contents)["samples"]:
+        digests.setdefault(sample["subject"], []).append(sample["digest"])
+    return digests
+
+
+def remove_from_split(contents: RunContents, subjects: Collection[str]) -> None:
+    """Their names go, and with them those of their files."""
+    stored = _stored_split(contents)
+    kept = [sample for sample in stored["samples"] if sample["subject"] not in subjects]
+    if len(kept) < len(stored["samples"]):
+        keys = {sample["key"] for sample in kept}
+        refused = [key for key in contents.state.get("refused", ()) if key in keys]
+        contents.update({"split": json.dumps({**stored, "samples": kept}).encode()}, refused=refused)
 
 
 def _stored_split(contents: RunContents) -> Mapping[str, Any]:

@@ -6,16 +6,26 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
+from revoca.ledger import events, people
+from revoca.ledger.sealed_ledger import SealedLedger
 from revoca.runs import format_1
 from revoca.runs.contents import HELD, RunContents
 from revoca.runs.keyless_run import FORMAT, HEADER, KeylessRun
-from revoca_core.crypto.keys import KEY_BYTES, Secret, bind, ensure_key, key_path, read_key
-from revoca_core.errors import MasterKeyError, TamperedError, UnsupportedError
+from revoca_core.crypto.keys import (
+    KEY_BYTES,
+    Secret,
+    bind,
+    ensure_key,
+    key_for_new_run,
+    key_path,
+    require_key,
+)
+from revoca_core.errors import TamperedError, UnsupportedError
 from revoca_core.paths import Place
-from revoca_core.storage.vault import Vault
+from revoca_core.storage.ledger import Ledger
+from revoca_core.storage.vault import Tables, Vault
 from revoca_core.wording import option
 
 KeyFile = Place | None
@@ -23,7 +33,7 @@ KeyFile = Place | None
 
 def create_run(vault: Vault, settings: Mapping[str, Any], key_file: KeyFile = None) -> None:
     """Starts a run with a fresh secret and no model yet. The master key is made if need be."""
-    master = ensure_key(key_path(key_file), Path(vault.location))
+    master = key_for_new_run(key_file, vault.folder)
     header = {"format": FORMAT, "id": os.urandom(16).hex(), "settings": settings}
     vault.files.write(HEADER, _wrapped(header, os.urandom(KEY_BYTES), master), replace=False)
 
@@ -33,18 +43,12 @@ class SealedRun(KeylessRun):
 
     def __init__(self, vault: Vault, key_file: KeyFile = None) -> None:
         super().__init__(vault)
-        header, where = self.header, key_path(key_file)
+        header = self.header
         try:
             wanted, wrapped, self._id = header["key"], bytes.fromhex(header["secret"]), header["id"]
         except (KeyError, ValueError, TypeError):
             raise TamperedError(self.place_of(HEADER)) from None
-        master = read_key(where) if where.exists() else None
-        if master is None or master.name != wanted:
-            raise MasterKeyError(
-                f"{vault.location}: needs the master key {wanted}, but {where} "
-                f"{f'holds the key {master.name}' if master else 'does not exist'}; "
-                "set REVOCA_KEY_FILE to the file with the right one"
-            )
+        master = require_key(wanted, key_file, vault.location)
         self.secret = Secret(master.open(wrapped, _context(header), self.place_of(HEADER)))
         self.settings, self._master = format_1.settings(header["settings"]), master
 
@@ -98,25 +102,37 @@ class SealedRun(KeylessRun):
             with self.writing() as current:
                 current.remove_old_files()
 
+    @contextlib.contextmanager
+    def ledger(self, *, write: bool = False) -> Iterator[SealedLedger]:
+        """A transaction on the ledger alone. Every server's attempts wait for one that writes."""
+        with self.vault.ledger(write=write) as ledger:
+            yield SealedLedger(ledger, self.secret)
+
     def rekey(self, key_file: Place) -> str:
         """Wraps the secret under the master key in `key_file`, made if need be. Returns that key's name."""
-        master = ensure_key(key_path(key_file), self.path)
-        with self._header_in_hand() as header:
+        master = ensure_key(key_path(key_file), self.vault.folder)
+        with self._header_in_hand() as (header, tables):
+            people.withdraw(tables.ledger, people.REVOKED, [str(header.get("key"))])
+            tables.ledger.remove(people.REVOKED, [master.name])
+            events.record(SealedLedger(tables.ledger, self.secret), "rekey", detail=master.name)
             self._write_header(header["format"], master)
         return master.name
 
     def upgrade(self) -> None:
         """Marks the run as of today's format, in one write. What that format adds must be stored by now."""
         if self.header["format"] < FORMAT:
-            with self._header_in_hand() as header:
+            with self._header_in_hand() as (header, _):
                 if header.get("key") == self._master.name:  # or this would undo another process's rekey
                     self._write_header(FORMAT, self._master)
 
     @contextlib.contextmanager
-    def _header_in_hand(self) -> Iterator[Mapping[str, Any]]:
+    def _header_in_hand(self) -> Iterator[tuple[Mapping[str, Any], Tables]]:
         """run.json as it is now. The vault's write lock keeps other processes from replacing it meanwhile."""
-        with self.transaction(write=True):
-            yield KeylessRun(self.vault).header
+        with self.transaction(write=True) as tables:
+            yield KeylessRun(self.vault).header, tables
+
+    def _record_revocation(self, ledger: Ledger, rows: list[tuple[Any, ...]]) -> None:
+        events.record(SealedLedger(ledger, self.secret), "revoke", people.withdraw_templates(ledger, rows))
 
     def _write_header(self, format_number: int, master: Secret) -> None:
         header = {**self.header, "format": format_number}

@@ -28,20 +28,31 @@ _BestMatches = Callable[[Samples], Iterable[Match]]
 def verify(run: OpenRun, subject: str, pictures: Sequence[Picture], token: bytes | None) -> list[Decision]:
     with run.reading() as contents:
         pipeline, row = run.pipeline(contents), contents.row(subject)
-        threshold = _calibration(contents).for_claims()
+        threshold = claim_threshold(contents)
     if row.holds_token != bool(token):
         remedy = "holds a token of their own; give it as" if row.holds_token else "holds no token; leave out"
         raise InputError(f"{subject!r} {remedy} {option('token')}")
+    outcomes = pipeline.outcomes(pictures, scorer(run, pipeline, row, token))
+    return [
+        decide(name_of(picture), subject, threshold, outcome)
+        for picture, outcome in zip(pictures, outcomes, strict=True)
+    ]
+
+
+def claim_threshold(contents: RunContents) -> float:
+    return _calibration(contents).for_claims()
+
+
+def scorer(
+    run: OpenRun, pipeline: Pipeline, row: Row, token: bytes | None
+) -> Callable[[Samples], list[float]]:
+    """Scores familiar samples against one row. `token` is the one that its subject holds, if they do."""
     scores = (
         _scores_with_held_token(run, pipeline, row, token)
         if token
         else partial(pipeline.probe_scores, gallery=run.gallery(pipeline, [row]))
     )
-    outcomes = pipeline.outcomes(pictures, lambda some: scores(some)[:, 0].tolist())
-    return [
-        decide(name_of(picture), subject, threshold, outcome)
-        for picture, outcome in zip(pictures, outcomes, strict=True)
-    ]
+    return lambda samples: scores(samples)[:, 0].tolist()
 
 
 def _scores_with_held_token(
@@ -54,15 +65,23 @@ def _scores_with_held_token(
 
 
 @forks.postponed()
-def identify(run: OpenRun, pictures: Sequence[Picture]) -> list[Decision]:
+def identify(
+    run: OpenRun, pictures: Sequence[Picture], before_scoring: Callable[[], None] = lambda: None
+) -> list[Decision]:
+    """`before_scoring` is not called for pictures that must all be taken again."""
     if not run.searchable:
         raise UnsupportedError(
             f"{run.vault.location}: its templates cannot be searched, for each takes as long as a claim; "
             f"ask for the name, and use {call('verify')}"
         )
     pipeline, threshold, best_matches = (_by_roster if run.encodes_probes else _by_scoring_everybody)(run)
+
+    def judge(samples: Samples) -> Iterable[Match]:
+        before_scoring()
+        return best_matches(samples)
+
     decisions = []
-    for picture, found in zip(pictures, pipeline.outcomes(pictures, best_matches), strict=True):
+    for picture, found in zip(pictures, pipeline.outcomes(pictures, judge), strict=True):
         if isinstance(found, Retake):
             decisions.append(decide(name_of(picture), None, threshold, found))
         else:

@@ -40,7 +40,7 @@ class _Servable:
 
 def export(run: OpenRun, out: Path) -> list[Path]:
     """Writes OUT/MODEL/VERSION for each model, numbered after those that are there."""
-    require_outside(out, run.path, "clear weights")
+    require_outside(out, run.vault.folder, "clear weights")
     with run.reading() as contents:
         fingerprint, pipeline = contents.fingerprint, None if run.kind == DETECTOR else run.pipeline(contents)
         encoder = pipeline and run.keras_arrays(contents, "encoder")

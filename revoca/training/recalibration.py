@@ -8,6 +8,7 @@ import os
 
 from revoca.admission.guard import Guard
 from revoca.admission.guard_fitting import guard_of
+from revoca.ledger import events
 from revoca.pipeline.pipeline import Pipeline
 from revoca.pipeline.strangers import Strangers
 from revoca.runs.enrolment_images import subjects_by_digest
@@ -68,6 +69,7 @@ def recalibrate(
                 contents.update({}, calibration=result.as_json())
             else:
                 store_calibration(contents, result, strangers)
+            events.record(contents.ledger, "calibrate", detail=f"far {far:g}, search rate {search_rate:g}")
             return calibration_in(contents) or result
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from revoca.admission.guard import Guard
 from revoca.admission.screening import copied_files, first_gate, screen, without_good_pictures
+from revoca.ledger.enrolments import record_creation
 from revoca.pipeline.protectors import protector_of
 from revoca.pipeline.splitting import split_for
 from revoca.pipeline.strangers import Strangers
@@ -116,6 +117,7 @@ def train_scheme(
             store_split(contents, split, refused)
             if guard:
                 guard.put(contents)
+            record_creation(contents.ledger, rows)
         run.upgrade()
 
     def assist() -> None:

@@ -7,11 +7,10 @@ import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from revoca.runs.checkpoints import SealedCheckpoints
-from revoca.runs.keyless_run import HEADER, KeylessRun
+from revoca.runs.keyless_run import HEADER, KeylessRun, is_taken
 from revoca.runs.open_run import OpenRun
 from revoca.runs.sealed_run import KeyFile, SealedRun, create_run
 from revoca.training.trainers import cluster_trainer
@@ -27,10 +26,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("revoca")
 
 _Recipe = TypeVar("_Recipe", bound=Recipe)
-
-
-def is_taken(vault: Vault) -> bool:
-    return Path(vault.location).is_file() or bool(vault.files.names("[!.]*"))
 
 
 @dataclass(frozen=True)

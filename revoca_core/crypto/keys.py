@@ -19,6 +19,8 @@ log = logging.getLogger("revoca")
 
 KEY_BYTES = 32
 _NONCE_BYTES = 12
+_COMMAND = "REVOCA_KEY_COMMAND"
+_SECONDS_FOR_THE_COMMAND = 30
 
 
 def bind(*parts: str | bytes) -> bytes:
@@ -80,7 +82,53 @@ def read_key(path: Path) -> Secret:
     )
 
 
-def ensure_key(path: Path, run: Path) -> Secret:
+def require_key(name: str, given: Place | None, needed_by: str) -> Secret:
+    """The master key of this name: from the file `given`, or else from the command, or else `key_path`."""
+    if not given and (master := _key_from_command()):
+        if master.name == name:
+            return master
+        raise MasterKeyError(f"{needed_by}: needs the master key {name}, but {_COMMAND} gives {master.name}")
+    master = read_key(path) if (path := key_path(given)).exists() else None
+    if master and master.name == name:
+        return master
+    raise MasterKeyError(
+        f"{needed_by}: needs the master key {name}, but {path} "
+        f"{f'holds the key {master.name}' if master else 'does not exist'}; "
+        "set REVOCA_KEY_FILE to the file with the right one"
+    )
+
+
+def key_for_new_run(given: Place | None, run: Path | None) -> Secret:
+    """From where `require_key` will look."""
+    return (None if given else _key_from_command()) or ensure_key(key_path(given), run)
+
+
+def _key_from_command() -> Secret | None:
+    """No message repeats the command or its output, for either may hold a secret."""
+    if not (command := os.environ.get(_COMMAND)):
+        return None
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            command,
+            shell=True,
+            stdin=subprocess.DEVNULL,  # which may hold a picture
+            stdout=subprocess.PIPE,
+            timeout=_SECONDS_FOR_THE_COMMAND,
+        )
+    except subprocess.TimeoutExpired:
+        raise MasterKeyError(
+            f"{_COMMAND} gave no key in {_SECONDS_FOR_THE_COMMAND} s; try it alone"
+        ) from None
+    if done.returncode:
+        raise MasterKeyError(f"{_COMMAND} ended with status {done.returncode}; try it alone")
+    if value := secret_bytes_in(done.stdout):
+        return Secret(value)
+    raise MasterKeyError(f"{_COMMAND} printed no key; have it print 64 hexadecimal digits and nothing else")
+
+
+def ensure_key(path: Path, run: Path | None) -> Secret:
     """The master key in `path`, made now if there is none. It must lie outside the folder `run`."""
     require_outside(path, run, "a key")
     if not path.exists():

@@ -16,7 +16,7 @@ _MOST_BYTES = 1024
 
 
 @contextlib.contextmanager
-def new_token(file: Place, run: Path) -> Iterator[bytes]:
+def new_token(file: Place, run: Path | None) -> Iterator[bytes]:
     """A random token. Its file is written before the block, and removed if the block is refused."""
     require_outside(path := path_of(file).expanduser(), run, "a token")
     if path == Path("-"):

@@ -10,6 +10,8 @@ import os
 import struct
 from collections.abc import Sequence
 
+NAME = "revision"  # of the value; a release that reads only format 1 watches it too
+
 _ENTRY = struct.Struct(">8sq")
 _MOST_ENTRIES = 1000
 

@@ -1,4 +1,4 @@
-"""The vault that is a folder: its tables are one SQLite file, and its files lie beside that."""
+"""The vault that is a folder: its tables and its ledger are two SQLite files, beside its other files."""
 
 from __future__ import annotations
 
@@ -7,10 +7,18 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from revoca_core.storage import sqlite_tables
-from revoca_core.storage.sqlite_connection import NoRoomError
-from revoca_core.storage.sqlite_tables import SqliteTables
-from revoca_core.storage.vault import NoTablesError, require_row
+from revoca_core.errors import TamperedError, UnavailableError
+from revoca_core.storage import sqlite_ledger, sqlite_tables
+from revoca_core.storage.ledger import Ledger
+from revoca_core.storage.sqlite_connection import NoRoomError, connect, empty_wal
+from revoca_core.storage.sqlite_tables import LEDGER, SqliteTables
+from revoca_core.storage.vault import (
+    Half,
+    NoTablesError,
+    Recording,
+    erase_rows,
+    warn_of_unrecorded_revocation,
+)
 from revoca_core.storage.whole_files import write_new, write_whole
 
 _TABLES = "vault.sqlite"
@@ -45,8 +53,8 @@ class FolderFiles:
 
 class FolderVault:
     def __init__(self, folder: Path) -> None:
-        self.location, self.files, self._folder = str(folder), FolderFiles(folder), folder
-        self._tables = folder / _TABLES
+        self.location, self.files, self.folder = str(folder), FolderFiles(folder), folder
+        self._tables, self._ledger = folder / _TABLES, folder / LEDGER
 
     def transaction(
         self, *, write: bool = False, create: bool = False, journal: bool = True
@@ -55,19 +63,32 @@ class FolderVault:
             raise NoTablesError
         return sqlite_tables.transaction(self._tables, write=write, create=create, journal=journal)
 
-    def revoke(self, subjects: Sequence[str] | None) -> list[str]:
-        for journal in (True, False):
-            with contextlib.suppress(NoRoomError):
-                return self._revoke(subjects, journal=journal)
+    def ledger(self, *, write: bool = False) -> contextlib.AbstractContextManager[Ledger]:
+        return sqlite_ledger.transaction(self._ledger, write=write)
+
+    def revoke(self, subjects: Sequence[str] | None, record: Recording) -> list[str]:
+        with contextlib.suppress(NoRoomError):
+            return self._revoke(subjects, record, journal=True)
+        with contextlib.suppress(NoRoomError):
+            return self._revoke(subjects, record, journal=False)
         with self.transaction(write=True, journal=False) as tables:
             tables.abandon_indexes()  # taking a name out of an index can, rarely, make that a page larger
-        return self._revoke(subjects, journal=False)
+        return self._revoke(subjects, record, journal=False)
+
+    def compact(self) -> None:
+        for path in filter(Path.exists, (self._tables, self._ledger)):
+            with connect(path) as db:
+                db.execute("VACUUM")
+                if not empty_wal(db):
+                    raise UnavailableError(
+                        f"{path}: another program reads it in WAL mode; close that program"
+                    )
 
     @contextlib.contextmanager
     def training_lock(self) -> Iterator[None]:
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self._folder / _LOCK)
+        lock = FileLock(self.folder / _LOCK)
         try:
             lock.acquire(blocking=False)
         except Timeout:
@@ -78,19 +99,25 @@ class FolderVault:
         finally:
             lock.release()
 
+    def reset(self, half: Half) -> None:
+        name = _TABLES if half == "tables" else LEDGER
+        for file in (*self.files.names(f"{name}-*"), name):
+            self.files.remove(file)
+
     def discard(self) -> None:
-        for name in (_TABLES, _LOCK):
+        for name in (_TABLES, LEDGER, _LOCK):
             self.files.remove(name)
         with contextlib.suppress(OSError):
-            self._folder.rmdir()
+            self.folder.rmdir()
 
-    def _revoke(self, subjects: Sequence[str] | None, *, journal: bool) -> list[str]:
+    def _revoke(self, subjects: Sequence[str] | None, record: Recording, *, journal: bool) -> list[str]:
+        """A lack of room is left to the caller for as long as there is a journal to go without."""
+        with (
+            contextlib.suppress(TamperedError, *(() if journal else (NoRoomError,))),
+            self.transaction(write=True, journal=journal) as tables,
+        ):
+            return erase_rows(tables, subjects, record)
         with self.transaction(write=True, journal=journal) as tables:
-            if subjects is None:
-                everybody = tables.subjects()
-                tables.clear()
-                return everybody
-            for subject in subjects:
-                require_row(tables, subject)
-            tables.remove(subjects)
-            return list(subjects)
+            names = erase_rows(tables, subjects, None)
+        warn_of_unrecorded_revocation(self.location)
+        return names

@@ -24,7 +24,7 @@ _SETTINGS = (
 # How SQLite reports a disk without free blocks or inodes, and a used-up quota.
 _NO_ROOM = {"FULL", "CANTOPEN", "IOERR_WRITE", "IOERR_FSYNC", "IOERR_SHMOPEN", "IOERR_SHMSIZE"}
 
-_open: list[tuple[Path, int]] = []  # each connection's file, and the process that opened it
+_open: list[tuple[str, int]] = []  # each connection's file, and the process that opened it
 
 
 class NoRoomError(UnavailableError):
@@ -32,28 +32,36 @@ class NoRoomError(UnavailableError):
 
 
 @contextlib.contextmanager
-def connect(path: Path, *, create: bool = False, journal: bool = True) -> Iterator[sqlite3.Connection]:
-    """Turns SQLite's errors into Revoca's.
+def connect(path: Path | None, *, create: bool = False, journal: bool = True) -> Iterator[sqlite3.Connection]:
+    """Without a `path` it is an empty database in memory.
 
     Without `journal`, overwriting takes no room on the disk, but a crash can leave a commit half made.
     """
-    address = f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
+    address = address_of(path, create)
+    with (
+        explaining_errors(path),
+        _in_this_process(address.partition("?")[0], path),
+        contextlib.closing(sqlite3.connect(address, _SECONDS_TO_WAIT, uri=True, isolation_level=None)) as db,
+    ):
+        db.text_factory = functools.partial(str, errors="replace")  # a garbled name must stop no scan
+        if not journal:  # the exclusive mode reads a write-ahead log without making a file beside it
+            db.executescript(
+                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = MEMORY; PRAGMA locking_mode = NORMAL"
+            )
+        for setting in _SETTINGS:
+            db.execute(f"PRAGMA {setting}")
+        yield db
+
+
+def address_of(path: Path | None, create: bool) -> str:
+    return f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}" if path else ":memory:"
+
+
+@contextlib.contextmanager
+def explaining_errors(path: Path | None) -> Iterator[None]:
+    """Turns SQLite's errors into Revoca's."""
     try:
-        with (
-            _in_this_process(path.resolve()),
-            contextlib.closing(
-                sqlite3.connect(address, _SECONDS_TO_WAIT, uri=True, isolation_level=None)
-            ) as db,
-        ):
-            db.text_factory = functools.partial(str, errors="replace")  # a garbled name must stop no scan
-            if not journal:  # the exclusive mode reads a write-ahead log without making a file beside it
-                db.executescript(
-                    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = MEMORY;"
-                    "PRAGMA locking_mode = NORMAL"
-                )
-            for setting in _SETTINGS:
-                db.execute(f"PRAGMA {setting}")
-            yield db
+        yield
     except sqlite3.OperationalError as error:
         full = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_") in _NO_ROOM
         raise (NoRoomError if full else UnavailableError)(
@@ -80,11 +88,11 @@ def empty_wal(db: sqlite3.Connection) -> bool:
 
 
 @contextlib.contextmanager
-def _in_this_process(path: Path) -> Iterator[None]:
+def _in_this_process(address: str, path: Path | None) -> Iterator[None]:
     """SQLite counts a process's locks in memory. A child that inherits a count never unlocks the file."""
-    entry = (path, os.getpid())
+    entry = (address, os.getpid())
     with forks.postponed():
-        if any(file == path and process != os.getpid() for file, process in _open.copy()):
+        if any(file == address and process != os.getpid() for file, process in _open.copy()):
             raise UnavailableError(
                 f"{path}: this process was forked in the middle of a transaction; start another one"
             )

@@ -19,7 +19,7 @@ _TEMPLATES = (
     " (subject TEXT NOT NULL, nonce BLOB NOT NULL, template BLOB NOT NULL, seal BLOB NOT NULL)"
 )
 _SUBJECTS = f"CREATE UNIQUE INDEX subjects ON templates (subject) WHERE {LIVE}"
-_STATISTICS = (  # ANALYZE adds these
+STATISTICS = (  # ANALYZE adds these
     "CREATE TABLE sqlite_stat1(tbl,idx,stat)",
     "CREATE TABLE sqlite_stat4(tbl,idx,neq,nlt,ndlt,sample)",
 )
@@ -39,7 +39,7 @@ def create_if_empty(db: sqlite3.Connection) -> None:
 def require_tables(db: sqlite3.Connection, path: Path) -> None:
     """Refuses a table that was changed, dropped or added, and any trigger or view."""
     entries = _entries(db)
-    added = {entry for entry in entries if entry[0] != "index" and entry[2] not in _STATISTICS} - _REQUIRED
+    added = {entry for entry in entries if entry[0] != "index" and entry[2] not in STATISTICS} - _REQUIRED
     if odd := added | (_REQUIRED - entries):
         raise TamperedError(f"{path}: the definition of {min(repr(name) for _, name, _ in odd)}")
 

@@ -10,18 +10,21 @@ import logging
 import math
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from revoca_core.errors import TamperedError, UnavailableError
-from revoca_core.storage import change_log, sqlite_schema
+from revoca_core.storage import change_log, sqlite_ledger, sqlite_schema
+from revoca_core.storage.ledger import Ledger
 from revoca_core.storage.sqlite_connection import connect, empty_wal, leave_wal_mode
 from revoca_core.storage.sqlite_schema import LIVE
 
 log = logging.getLogger("revoca")
 
+LEDGER = "ledger.sqlite"  # beside the tables' file
+
 _COLUMNS = "subject, nonce, template, seal"
-_CHANGE_LOG = "revision"  # a release that reads only format 1 watches this value too
 _LIVE_ROWS = f"FROM templates NOT INDEXED WHERE {LIVE}"
 # Enough of a row to find a copy of it by.
 _FRAGMENTS = "substr(CAST(nonce AS BLOB), 1, 16), substr(CAST(template AS BLOB), -16)"
@@ -31,9 +34,14 @@ _MOST_ROWS_TO_SEARCH_FOR = 50  # for more, rewriting the file is quicker
 class SqliteTables:
     """The tables, inside one transaction. Of several rows under one name, the last counts."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path, *, has_room: bool = True) -> None:
-        self._connection, self._path, self._has_room = connection, path, has_room
+    def __init__(self, connection: sqlite3.Connection, path: Path, *, write: bool, has_room: bool) -> None:
+        self._connection, self._path, self._write, self._has_room = connection, path, write, has_room
         self.erased: list[tuple[bytes, ...]] = []  # fragments of each row that was removed or replaced
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        path = self._path.with_name(LEDGER)
+        return sqlite_ledger.attach(self._connection, path, write=self._write, has_room=self._has_room)
 
     def value(self, name: str) -> bytes | None:
         found = self._query("SELECT value FROM run NOT INDEXED WHERE name = ?", name)
@@ -66,13 +74,16 @@ class SqliteTables:
         query = f"SELECT {_COLUMNS} {_LIVE_ROWS}"
         if subject is None:
             return iter({row[0]: row for row in self._query(query)}.values())
-        query += " AND subject = ?1"
+        found = self.indexed_row(subject)
+        return iter([found] if found else self._query(f"{query} AND subject = ?", subject)[-1:])
+
+    def indexed_row(self, subject: str) -> tuple[Any, ...] | None:
         with contextlib.suppress(sqlite3.DatabaseError):  # the index may be past reading
             # Without an index, the + makes it read the whole table, and so fail wherever that is damaged.
             hint = f"SELECT max(+rowid) FROM templates WHERE {LIVE} AND subject = ?1"
-            if found := self._query(f"{query} AND rowid = ({hint})", subject):
-                return iter(found)
-        return iter(self._query(query, subject)[-1:])
+            query = f"SELECT {_COLUMNS} {_LIVE_ROWS} AND subject = ?1 AND rowid = ({hint})"
+            return next(iter(self._query(query, subject)), None)
+        return None
 
     # When SQLite moves rows between pages it leaves copies that even secure_delete misses. So rows are only
     # appended, overwritten in place at the same size, or all dropped at once.
@@ -111,11 +122,11 @@ class SqliteTables:
         self._record(None)
 
     def _log(self) -> bytes:
-        return kept if isinstance(kept := self.value(_CHANGE_LOG), bytes) else b""
+        return kept if isinstance(kept := self.value(change_log.NAME), bytes) else b""
 
     def _record(self, places: list[int] | None) -> None:
         """None stands for any place, and makes the log as short as it can be."""
-        self.set_value(_CHANGE_LOG, change_log.extended(self._log(), places if self._has_room else None))
+        self.set_value(change_log.NAME, change_log.extended(self._log(), places if self._has_room else None))
 
     def _erase(self, subjects: Collection[str]) -> dict[str, int]:
         """Zeroes every row of these subjects, and returns where each one's last row lay."""
@@ -176,7 +187,7 @@ def _begin(
         if create:
             sqlite_schema.create_if_empty(db)
         sqlite_schema.require_tables(db, path)
-        yield SqliteTables(db, path, has_room=has_room)
+        yield SqliteTables(db, path, write=write, has_room=has_room)
 
 
 def _mend(db: sqlite3.Connection, path: Path, journal: bool) -> None:

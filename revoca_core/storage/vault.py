@@ -5,12 +5,19 @@ A vault stores bytes, and may have been edited by anybody. `revoca.runs` seals a
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeAlias
 
 from revoca_core.errors import NotEnrolledError
+from revoca_core.storage.ledger import Ledger
 from revoca_core.wording import call
+
+# Writes a revocation into the ledger, from the rows that it erases.
+Recording: TypeAlias = Callable[[Ledger, list[tuple[Any, ...]]], None]
+Half: TypeAlias = Literal["tables", "ledger"]
 
 
 class NoTablesError(Exception):
@@ -19,6 +26,10 @@ class NoTablesError(Exception):
 
 class Tables(Protocol):
     """Named values and rows, inside one transaction. A row is (subject, nonce, template, seal)."""
+
+    @property
+    def ledger(self) -> Ledger:
+        """The ledger, as part of this transaction. From its first use attempts may wait, so use it last."""
 
     def value(self, name: str) -> bytes | None: ...
 
@@ -30,8 +41,13 @@ class Tables(Protocol):
     def rows(self, subject: str | None = None) -> Iterator[tuple[Any, ...]]:
         """The row of one subject if there is one, or everybody's rows in order of enrolment."""
 
+    def indexed_row(self, subject: str) -> tuple[Any, ...] | None:
+        """One subject's row, as quickly when there is none. A damaged index may hide it."""
+
     def put(self, rows: Iterable[tuple[Any, ...]]) -> None:
         """Adds rows. A subject who has one keeps their place, and their old row is erased."""
+
+    def remove(self, subjects: Iterable[str]) -> None: ...
 
     def clear(self) -> None:
         """Erases every row."""
@@ -50,7 +66,7 @@ class Tables(Protocol):
 
 
 class Files(Protocol):
-    """Whole files by name. A name may hold a slash. They are not part of any transaction."""
+    """Whole files by name. A name may hold a slash. A failed transaction may leave those it wrote."""
 
     def read(self, name: str) -> bytes | None: ...
 
@@ -64,10 +80,13 @@ class Files(Protocol):
 
 
 class Vault(Protocol):
-    """`location` names the vault in messages."""
+    @property
+    def location(self) -> str:
+        """Names the vault in messages, and holds no password."""
 
     @property
-    def location(self) -> str: ...
+    def folder(self) -> Path | None:
+        """Where it lies on this machine, if it does."""
 
     @property
     def files(self) -> Files: ...
@@ -79,18 +98,50 @@ class Vault(Protocol):
             NoTablesError: There are no tables, and `create` is false.
         """
 
-    def revoke(self, subjects: Sequence[str] | None) -> list[str]:
-        """Erases these subjects' rows, or everybody's, even on a full disk. Returns the names.
+    def ledger(self, *, write: bool = False) -> AbstractContextManager[Ledger]:
+        """A `transaction` on the ledger alone."""
+
+    def revoke(self, subjects: Sequence[str] | None, record: Recording) -> list[str]:
+        """Erases these subjects' rows, or everybody's, and returns the names. `record` shares its commit.
+
+        A ledger that is damaged, or has no room, does not stop it.
 
         Raises:
             NotEnrolledError: One of them has no row. Nothing is changed.
         """
 
+    def compact(self) -> None:
+        """Writes the tables and the ledger afresh, without anything that lay in their unused space."""
+
     def training_lock(self) -> AbstractContextManager[None]:
         """Lets one process at a time train or calibrate. Transactions go on meanwhile."""
 
+    def reset(self, half: Half) -> None:
+        """Drops a half that is damaged. The tables must then be created again, and the ledger is empty."""
+
     def discard(self) -> None:
-        """Removes the tables of a run that failed before it had a model, and whose files are removed."""
+        """Removes what is left of a run that failed as it was made, and whose files are removed."""
+
+
+def erase_rows(tables: Tables, subjects: Sequence[str] | None, record: Recording | None) -> list[str]:
+    """What `Vault.revoke` does inside its transaction."""
+    if subjects is None:
+        rows = list(tables.rows())
+        tables.clear()
+    else:
+        rows = [require_row(tables, subject) for subject in subjects]
+        tables.remove(subjects)
+    if record:
+        record(tables.ledger, rows)
+    return [row[0] for row in rows] if subjects is None else list(subjects)
+
+
+def warn_of_unrecorded_revocation(location: str) -> None:
+    logging.getLogger("revoca").warning(
+        "%s: the revocation is in force, but not on record, for the ledger is damaged or has no room. "
+        "Make a new backup, and delete the older ones.",
+        location,
+    )
 
 
 def require_row(tables: Tables, subject: str) -> tuple[Any, ...]:

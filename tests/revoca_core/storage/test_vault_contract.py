@@ -10,20 +10,27 @@ from hypothesis import strategies as st
 
 from revoca_core.errors import NotEnrolledError
 from revoca_core.storage.folder_vault import FolderVault
+from revoca_core.storage.postgres.vault import PostgresVault
 from revoca_core.storage.vault import NoTablesError
 from tests.stand_ins import MemoryVault
 
-VAULTS = {"folder": FolderVault, "memory": lambda folder: MemoryVault()}
+VAULTS = {
+    "folder": lambda folder, request: FolderVault(folder),
+    "memory": lambda folder, request: MemoryVault(),
+    "postgres": lambda folder, request: PostgresVault(request.getfixturevalue("postgres").new_database()),
+}
 NAMES = ["ada", "Ada", "ada ", "007", "7", "名前", "x'); DROP TABLE templates;--"]
 
 
-@pytest.fixture(params=VAULTS)
+@pytest.fixture(
+    params=[pytest.param(name, marks=[pytest.mark.slow] * (name == "postgres")) for name in VAULTS]
+)
 def begin(request, tmp_path):
     """Makes a vault that has one file and no tables, as a run has when it is begun."""
     numbers = itertools.count()
 
     def make():
-        vault = VAULTS[request.param](tmp_path / str(next(numbers)))
+        vault = VAULTS[request.param](tmp_path / str(next(numbers)), request)
         vault.files.write("run.json", b"{}")
         return vault
 
@@ -39,6 +46,13 @@ def vault(begin):
 
 def row(subject, fill=1):
     return subject, bytes([fill] * 16), bytes([fill] * 33), bytes([fill] * 28)
+
+
+def revoke(vault, subjects):
+    def record(ledger, rows):
+        ledger.put("erased", {name: seal for name, _, _, seal in rows})
+
+    return vault.revoke(subjects, record)
 
 
 def rows_of(vault):
@@ -71,7 +85,7 @@ def test_rows_behave_as_a_dictionary_and_a_reader_can_follow_their_changes(begin
     vault, expected, version, followed = begin(), {}, None, {}
     for change, name, fill in [("clear", "", None), *history]:
         if change == "revoke" and name in expected:
-            assert vault.revoke([name]) == [expected.pop(name)[0]]
+            assert revoke(vault, [name]) == [expected.pop(name)[0]]
         with vault.transaction(write=True, create=True) as tables:
             if change == "put":
                 tables.put([row(name, fill)])
@@ -93,7 +107,7 @@ def test_rows_behave_as_a_dictionary_and_a_reader_can_follow_their_changes(begin
 def test_rows_are_read_a_few_at_a_time(vault):
     with vault.transaction(write=True) as tables:
         tables.put([row("cy"), row("di"), row("ed")])
-    vault.revoke(["bo"])
+    revoke(vault, ["bo"])
     with vault.transaction() as tables:
         first = tables.rows_after(None, 2)
         rest = tables.rows_after(max(first), 3)
@@ -125,7 +139,7 @@ def test_writers_take_turns(vault):
 
 
 def test_a_reader_sees_no_change_until_it_has_finished(vault):
-    revoking = threading.Thread(target=vault.revoke, args=(["ada"],))
+    revoking = threading.Thread(target=revoke, args=(vault, ["ada"]))
     with vault.transaction() as tables:
         before = tables.subjects()
         revoking.start()
@@ -137,8 +151,56 @@ def test_a_reader_sees_no_change_until_it_has_finished(vault):
 
 def test_a_revocation_with_one_unknown_name_changes_nothing(vault):
     with pytest.raises(NotEnrolledError, match="'boo' is not enrolled; did you mean 'bo'"):
-        vault.revoke(["ada", "boo"])
-    assert vault.revoke(None) == ["ada", "bo"] and rows_of(vault) == []
+        revoke(vault, ["ada", "boo"])
+    assert revoke(vault, None) == ["ada", "bo"] and rows_of(vault) == []
+    with vault.ledger() as ledger:
+        assert ledger.entries("erased") == {name: row(name)[3] for name in ("ada", "bo")}
+
+
+def test_the_ledger_keeps_entries_by_kind_and_events_by_number(vault):
+    with vault.ledger(write=True) as ledger:
+        ledger.put("a", {"x": b"1", "y": b"2", "z": b"3"})
+        ledger.put("b", {"x": b""})
+        ledger.put("a", {"y": b"\0new"})
+        ledger.remove("a", ["z", "absent"])
+        ledger.add_events({number: b"%d" % number for number in (1, 2, 3, 5, 2**40)})
+        ledger.remove_events_before(2)
+    vault.compact()
+    with vault.ledger() as ledger:
+        assert (ledger.entries("a"), sorted(ledger.kinds())) == ({"x": b"1", "y": b"\0new"}, ["a", "b"])
+        assert (ledger.entry("b", "x"), ledger.entry("b", "y")) == (b"", None)
+        assert ledger.events_after(0, 3) == {2: b"2", 3: b"3", 5: b"5"}
+        assert (list(ledger.events_before(None, 2)), list(ledger.events_before(5, 9))) == ([2**40, 5], [3, 2])
+    vault.reset("ledger")
+    with vault.ledger() as ledger:
+        assert (ledger.kinds(), ledger.events_after(0, 1), len(rows_of(vault))) == ([], {}, 2)
+
+
+def test_the_ledger_commits_with_the_tables_or_not_at_all(vault):
+    with pytest.raises(KeyboardInterrupt), vault.transaction(write=True) as tables:
+        tables.remove(["ada"])
+        tables.ledger.add_events({1: b"lost"})
+        raise KeyboardInterrupt
+    with vault.transaction(write=True) as tables:
+        tables.remove(["bo"])
+        tables.ledger.add_events({1: b"kept"})
+    with vault.transaction() as tables:
+        assert (tables.subjects(), tables.ledger.events_after(0, 9)) == (["ada"], {1: b"kept"})
+        assert (tables.indexed_row("ada"), tables.indexed_row("bo")) == (row("ada"), None)
+
+
+def test_the_ledgers_writers_take_turns_with_or_without_the_tables(vault):
+    def count(ledger):
+        ledger.put("count", {"": (ledger.entry("count", "") or b"") + b"1"})
+
+    def take_a_turn(number):
+        with vault.transaction(write=True) if number % 2 else vault.ledger(write=True) as opened:
+            count(opened.ledger if number % 2 else opened)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(take_a_turn, range(40)))
+    with vault.ledger() as ledger:
+        assert ledger.entry("count", "") == b"1" * 40
 
 
 def test_files_are_written_found_replaced_and_removed(vault):
@@ -170,6 +232,6 @@ def test_one_trains_at_a_time_while_transactions_go_on(vault):
     with vault.training_lock():
         (waiting := threading.Thread(target=second)).start()
         waiting.join(0.2)
-        order += vault.revoke(["ada"])
+        order += revoke(vault, ["ada"])
     waiting.join()
     assert order == ["ada", "second"]

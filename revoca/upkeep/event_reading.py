@@ -1,0 +1,36 @@
+"""Reads a run's events, once those that have expired are removed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from revoca.ledger import events
+from revoca.ledger.events import Event
+from revoca.runs.sealed_run import SealedRun
+
+
+def every_event(run: SealedRun) -> Iterator[Event]:
+    """Oldest first. No transaction is open while the caller has one in hand."""
+    _remove_expired(run)
+    number = 0
+    while True:
+        with run.ledger() as ledger:
+            some = events.after(ledger, number)
+        if not some:
+            return
+        yield from some
+        number = some[-1].number
+
+
+def page_of_events(run: SealedRun, before: int | None, count: int) -> tuple[list[Event], int | None]:
+    _remove_expired(run)
+    with run.ledger() as ledger:
+        return events.before(ledger, before, count)
+
+
+def _remove_expired(run: SealedRun) -> None:
+    with run.ledger() as ledger:
+        due = events.holds_expired(ledger)
+    if due:
+        with run.ledger(write=True) as ledger:
+            events.remove_expired(ledger)

@@ -1,0 +1,200 @@
+"""Writes a run over another copy of itself: a backup over the run, or the run over its backup."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from revoca.ledger import event_chain, events, people
+from revoca.ledger.enrolments import register_older_templates
+from revoca.ledger.sealed_ledger import SealedLedger
+from revoca.pipeline.schemes import DETECTOR
+from revoca.runs.contents import STATE, RunContents
+from revoca.runs.keyless_run import HEADER, KeylessRun
+from revoca.runs.records import remove_from_split, site_scores_in, store_site_scores
+from revoca.runs.sealed_run import KeyFile, SealedRun
+from revoca.upkeep.copying import files_of
+from revoca.upkeep.forgetting import clear_traces, erase_from_ledger, sample_marks
+from revoca.upkeep.holdings import Holdings, Merger
+from revoca_core.errors import (
+    InputError,
+    MasterKeyError,
+    RevocaError,
+    TamperedError,
+    UnsupportedError,
+    some_of,
+)
+from revoca_core.storage.vault import Half, NoTablesError, Tables, Vault
+
+log = logging.getLogger("revoca")
+
+
+class _Source(NamedTuple):
+    """A run as it was at one moment, checked whole."""
+
+    state: bytes
+    files: dict[str, bytes]
+    holdings: Holdings
+
+
+def copy_over(run: KeylessRun, target: KeylessRun, key_file: KeyFile) -> None:
+    if run.header.get("id") != target.header.get("id"):
+        raise InputError(
+            f"{target.vault.location}: is another run, and is never overwritten; name a new place"
+        )
+    opened = _either_opened(run, target, key_file)
+    source = _read_source(run, opened)
+    with target.vault.training_lock():
+        _drop_what_is_damaged(target, opened)
+        with target.vault.transaction(write=True, create=True) as tables:
+            merger = _merge(run, source, target, opened, tables)
+            if opened.vault is not target.vault:
+                target.vault.files.write(HEADER, json.dumps(opened.header, indent=2).encode())
+        restored = SealedRun(target.vault, key_file)
+        if merger.erased or merger.out_of_split:
+            clear_traces(restored, merger.erased)
+        with restored.writing() as contents:
+            contents.remove_old_files()
+    _tell(merger)
+
+
+def _either_opened(run: KeylessRun, target: KeylessRun, key_file: KeyFile) -> SealedRun:
+    """They share their secret, so the key of one will do. Its header is the one that the target gets."""
+    opened, errors = [], []
+    for one in (target, run):
+        try:
+            opened.append(SealedRun(one.vault, key_file))
+        except (MasterKeyError, TamperedError) as error:
+            errors.append(error)
+    if not opened:
+        raise errors[0]
+    if opened[0].vault is not target.vault and isinstance(errors[0], MasterKeyError):
+        with run.vault.ledger() as ledger:  # or a backup would put the run back under a key that has leaked
+            if target.header["key"] not in people.withdrawn(ledger, people.REVOKED):
+                raise errors[0]
+    return max(opened, key=lambda one: one.header["format"])
+
+
+def _contents(run: KeylessRun, opened: SealedRun, tables: Tables) -> RunContents:
+    return RunContents(run, opened.secret, opened.header["id"], tables)
+
+
+def _samples(contents: RunContents) -> dict[str, str]:
+    return {} if contents.kind == DETECTOR else sample_marks(contents)
+
+
+def _read_source(run: KeylessRun, opened: SealedRun) -> _Source:
+    with run.transaction() as tables:
+        contents, rows = _contents(run, opened, tables), list(tables.rows())
+        for name in contents.state["files"]:
+            contents.file(name)
+        for row in rows:
+            contents.checked(*row)
+        files, samples = files_of(run.vault), _samples(contents)
+        return _Source(tables.value(STATE) or b"", files, Holdings.read(rows, samples, contents.ledger))
+
+
+def _drop_what_is_damaged(target: KeylessRun, opened: SealedRun) -> None:
+    """One half of the vault is enough to tell who must not come back."""
+    vault, damaged = target.vault, set[Half]({"tables", "ledger"})
+    with contextlib.suppress(TamperedError, NoTablesError), vault.transaction(write=True) as tables:
+        list(tables.rows())
+        damaged.remove("tables")
+    knows = False
+    with contextlib.suppress(TamperedError):
+        with vault.ledger(write=True) as ledger:
+            knows = Holdings.read([], None, SealedLedger(ledger, opened.secret)).begun < math.inf
+        sum(1 for _ in _links(vault, opened))
+        damaged.remove("ledger")
+    if "tables" in damaged and ("ledger" in damaged or not knows):
+        raise UnsupportedError(
+            f"{vault.location}: is too damaged to tell who has been revoked; copy to a new place, and revoke "
+            "them there again"
+        )
+    for half in damaged:
+        log.warning("%s: its %s could not be read, and will be made anew.", vault.location, half)
+        vault.reset(half)
+
+
+def _merge(run: KeylessRun, source: _Source, target: KeylessRun, opened: SealedRun, tables: Tables) -> Merger:
+    rows, before, samples = list(tables.rows()), None, None
+    with contextlib.suppress(RevocaError):  # its state and files may be what is damaged
+        samples = _samples(before := _contents(target, opened, tables))
+    for name, data in source.files.items():
+        target.vault.files.write(name, data)
+    tables.set_value(STATE, source.state)
+    contents = _contents(target, opened, tables)
+    usable, ledger = {row.subject for row in contents.intact_rows()}, contents.ledger
+    holdings = Holdings.read(rows, samples, ledger)
+    merger = Merger(source.holdings, holdings, usable, target.header["format"] == 1)
+
+    tables.clear()
+    tables.put(merger.rows)
+    if merger.out_of_split:
+        remove_from_split(contents, merger.out_of_split)
+    if before and before.fingerprint == contents.fingerprint:  # its site has seen those who were kept
+        sites = site_scores_in(contents), site_scores_in(before)
+        store_site_scores(contents, max(sites, key=lambda site: sum(site.weights.values())))
+    for kind, entries in merger.sealed_entries().items():
+        ledger.plain.remove(kind, ledger.plain.entries(kind).keys() - entries.keys())
+        ledger.put(kind, {n: entry for n, entry in entries.items() if entry != holdings.sealed[kind].get(n)})
+    erase_from_ledger(ledger, merger.erased)
+    people.store(ledger.plain, [one for one in merger.people if one != holdings.people.get(one.subject)])
+    people.withdraw(ledger.plain, people.REVOKED, merger.revoked - holdings.revoked - {opened.header["key"]})
+    people.withdraw(ledger.plain, people.FORGOTTEN, merger.forgotten - holdings.forgotten)
+    register_older_templates(ledger, merger.rows)
+    if target.header["format"] == 1 and holdings.begun == math.inf > source.holdings.begun:
+        event_chain.Head(source.holdings.begun).write(ledger)  # it now knows all that the source does
+    whole = _add_missing_events(ledger, _links(run.vault, opened))
+    events.record(ledger, "drop", [holdings.people.get(name) for name in merger.lost])
+    events.record(ledger, "copy", result="done" if whole else "damaged_events", detail=run.vault.location)
+    return merger
+
+
+def _links(vault: Vault, opened: SealedRun) -> Iterator[event_chain.Link]:
+    after = 0
+    while True:
+        with vault.ledger() as ledger:
+            links = event_chain.read(SealedLedger(ledger, opened.secret), after)
+        if not links:
+            return
+        yield from links
+        after = links[-1].number
+
+
+def _add_missing_events(ledger: SealedLedger, links: Iterator[event_chain.Link]) -> bool:
+    """Adds the source's events that the target lacks, after its own. Returns whether none was damaged."""
+
+    def digest(body: dict[str, Any]) -> bytes:
+        return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).digest()[:16]
+
+    present = {digest(link.body) for link in event_chain.read_all(ledger)}
+    oldest, head, whole = events.oldest_time_kept(ledger), event_chain.head_of(ledger), True
+    for _, status, body in links:
+        if status not in (event_chain.AUTHENTIC, event_chain.KEYLESS):
+            whole = False
+        elif body["time"] >= oldest and digest(body) not in present:
+            if status == event_chain.KEYLESS:
+                event_chain.append_keyless(ledger.plain, [body])
+            else:
+                event_chain.append(ledger, head, [body])
+    head.write(ledger)
+    if not whole:
+        log.warning("Some of the source's events are damaged or missing, and were not copied.")
+    return whole
+
+
+def _tell(merger: Merger) -> None:
+    def warn(message: str, names: Sequence[str]) -> None:
+        if names:
+            log.warning("%s: %s.", message, some_of([repr(name) for name in names], 20))
+
+    warn("Not brought back, for they have been revoked", merger.left_out)
+    warn("Not brought back, for the ledger cannot tell whether they were revoked", merger.in_doubt)
+    warn("Kept, though enrolled or re-issued since the source was copied", merger.kept)
+    warn("To be enrolled again, for their templates are damaged or belong to another network", merger.lost)

@@ -1,0 +1,1 @@
+"""The vault in a PostgreSQL database, which several machines can share."""
