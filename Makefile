@@ -7,6 +7,7 @@ INSTALL ?= $(BIN)/pip install --quiet
 KEEP_MEMORY := glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=536870912:glibc.malloc.top_pad=67108864
 # TensorFlow leaves oneDNN off on older processors, where it still halves the time of a small DSE's steps.
 PYTEST := GLIBC_TUNABLES=$(KEEP_MEMORY) TF_ENABLE_ONEDNN_OPTS=1 $(BIN)/python -m pytest --numprocesses auto
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make requirements"
 
 .PHONY: demo test test-slow lint notebooks requirements
 
@@ -30,11 +31,11 @@ lint: $(VENV)/.installed-dev
 notebooks: $(VENV)/.installed-notebooks
 	$(BIN)/jupyter lab notebooks
 
-# Pins the dependencies of pyproject.toml, for every platform.
+# Pins the dependencies of pyproject.toml for every platform, and its server set to the same versions.
 requirements: $(VENV)/.installed
 	$(INSTALL) uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
-		--custom-compile-command "make requirements" pyproject.toml -o requirements.txt
+	$(PIN) pyproject.toml -o requirements.txt
+	$(PIN) --group server --constraints requirements.txt -o requirements-server.txt
 
 $(VENV)/.installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(VENV)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,6 @@ def shipped_thresholds(protector: Protector) -> tuple[SiteThresholds, dict[str, 
         and protector.settings == BioHash(bits=default.bits, rows=default.rows).settings
     ):
         return own, shipped["levels"]
-    from scipy.special import ndtr
-
     means, deviations = _scores_by_cosine(protector)
 
     def at(scores: Any, values: np.ndarray) -> np.ndarray:
@@ -49,7 +48,7 @@ def shipped_thresholds(protector: Protector) -> tuple[SiteThresholds, dict[str, 
 
     centres, spreads = at(own.levels, means), at(own.levels, deviations)
     tried = np.linspace(np.max(centres + 7 * spreads), np.min(centres - 4 * spreads), _LEVELS)
-    reaching = ndtr((centres - tried[:, None]) / spreads) @ np.diff(own.ranks, prepend=0)
+    reaching = _normal_cdf((centres - tried[:, None]) / spreads) @ np.diff(own.ranks, prepend=0)
     levels = np.interp(own.ranks, reaching, tried)
 
     def as_rare_as(score: float) -> float:
@@ -61,6 +60,12 @@ def shipped_thresholds(protector: Protector) -> tuple[SiteThresholds, dict[str, 
         "honest": at(shipped["levels"]["honest"], means - deviations).tolist(),
         **{name: as_rare_as(shipped["levels"][name]) for name in ("unrelated", "duplicate")},
     }
+
+
+def _normal_cdf(values: np.ndarray) -> np.ndarray:
+    """SciPy has it, but is too large for the server set."""
+    scaled = (-values / math.sqrt(2)).ravel()
+    return np.fromiter(map(math.erfc, scaled.data), float).reshape(values.shape) / 2
 
 
 def _scores_by_cosine(protector: Protector) -> tuple[np.ndarray, np.ndarray]:
