@@ -13,7 +13,7 @@ from pathlib import Path
 from dse import pie_twenty
 from fdfnet import half_run
 from support.harness import flags, table, trained
-from timings import commands, faces, networks, tenfold_data, vaults_and_scores
+from timings import commands, faces, networks, service, tenfold_data, vaults_and_scores
 from timings.clock import Runs
 
 GROUPS = {
@@ -22,6 +22,7 @@ GROUPS = {
     **vaults_and_scores.GROUPS,
     **tenfold_data.GROUPS,
     **faces.GROUPS,
+    **service.GROUPS,
 }
 
 
@@ -43,15 +44,22 @@ def main() -> None:
     parser.add_argument(
         "--deepface-python", action="append", default=[], help="one with deepface; repeatable"
     )
+    parser.add_argument("--postgres", metavar="ADDRESS", help="a database without a run, for the service")
     parser.add_argument("--here", action="store_true", help="measure in this process")
     given = parser.parse_args()
-    runs = Runs(given.data.absolute(), given.work.absolute(), given.torch_python, given.deepface_python)
+    runs = Runs(
+        given.data.absolute(),
+        given.work.absolute(),
+        given.torch_python,
+        given.deepface_python,
+        given.postgres,
+    )
     if given.here:
         for name in given.only:
             for row in GROUPS[name](runs):
                 print(row, flush=True)
         return
-    if set(given.only) - set(faces.GROUPS):
+    if set(given.only) - {*faces.GROUPS, *service.GROUPS}:
         prepare(runs)
     table(["Work", "Revoca", "Baseline", "Its time", "Ratio", "Peak memory"], ())
     for name in given.only:  # each in a process of its own, so that its peak memory is its own

@@ -16,6 +16,7 @@ class Runs:
     work: Path
     torch_python: str
     deepface_pythons: list[str]
+    postgres: str | None
 
     dse = property(lambda self: self.work / "pie-door")
     dse_paper = property(lambda self: self.work / "yaleb-paper-5-256-0")

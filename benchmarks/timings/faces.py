@@ -31,10 +31,12 @@ GENUINE = 20  # probes of a search, and as many of strangers
 CALLS = 20  # in a turn, because idle threads spin for a while after the other's
 
 
-def frames(runs: Runs, folder: str, size: tuple[int, int], count: int) -> list[Path]:
+def frames(
+    runs: Runs, folder: str, size: tuple[int, int], count: int, person: Path | None = None
+) -> list[Path]:
     """Photos of one person, enlarged to the frame's height."""
     paths = [Path(folder, f"{size[0]}-{number}.jpg") for number in range(count)]
-    for path, photo in zip(paths, sorted((runs.data / PERSON).iterdir()), strict=False):
+    for path, photo in zip(paths, sorted((person or runs.data / PERSON).iterdir()), strict=False):
         frame = Image.new("RGB", size, "grey")
         frame.paste(Image.open(photo).resize((size[1], size[1])), ((size[0] - size[1]) // 2, 0))
         frame.save(path, quality=90)
