@@ -8,9 +8,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
+import types
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
 from hypothesis import settings
 from matplotlib.figure import Figure
@@ -19,6 +22,7 @@ import revoca
 from revoca.api.run import opened
 from revoca.cli import main
 from revoca.demo import QUICK
+from revoca.ledger import attempts, events
 from revoca.pipeline import parts
 from revoca.runs.enrolment_images import samples_in, sources_of
 from revoca.runs.records import split_in, store_split
@@ -33,6 +37,7 @@ from tests import stand_ins
 from tests.face_models import fetched
 from tests.seeding import SeededSecrets, seeded_secrets
 from tests.servers import Postgres, Server
+from tests.synthetic_vectors import people
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -218,6 +223,27 @@ def hand(ready, tmp_path):
 @pytest.fixture
 def detector(ready, tmp_path):
     return revoca.load(shutil.copytree(ready("detector"), tmp_path / "detector"))
+
+
+@pytest.fixture(scope="session")
+def shared_vectors(home):
+    np.savez(home / "people.npz", **people(range(30)))
+    return revoca.train("vectors", home / "people.npz", home / "vectors", shots=3).path
+
+
+@pytest.fixture
+def vectors(shared_vectors, tmp_path):
+    """A run of synthetic vectors, which enrols p0 to p29. It is the quickest kind."""
+    return revoca.load(shutil.copytree(shared_vectors, tmp_path / "vectors"))
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The ledger's time, which `clock.ahead` moves on by so many seconds."""
+    moved = types.SimpleNamespace(ahead=0, time=lambda: time.time() + moved.ahead)
+    for module in (attempts, events):
+        monkeypatch.setattr(module, "time", moved)
+    return moved
 
 
 @dataclasses.dataclass

@@ -14,6 +14,8 @@ from pathlib import Path
 import psycopg
 import requests
 
+from revoca.api.run import opened
+
 PASSWORD = "test-only-password"
 
 
@@ -103,7 +105,7 @@ class Client:
     """`post("verify", subject="ada", image=b"...")`. Bytes, or a name with bytes, are sent as a file."""
 
     def __init__(self, url, key, send=requests.request):
-        self._url, self._headers, self._send = url, {"Authorization": f"Bearer {key}"}, send
+        self._url, self.headers, self.send = url, {"Authorization": f"Bearer {key}"}, send
 
     def post(self, call, **fields):
         parts = [
@@ -111,10 +113,20 @@ class Client:
             for name, value in fields.items()
             for one in (value if isinstance(value, list) else [value])
         ]
-        return self._send("POST", f"{self._url}v1/{call}", files=parts, headers=self._headers)
+        return self.send("POST", f"{self._url}v1/{call}", files=parts, headers=self.headers)
 
     def get(self, call, **query):
-        return self._send("GET", f"{self._url}v1/{call}", params=query, headers=self._headers)
+        return self.send("GET", f"{self._url}v1/{call}", params=query, headers=self.headers)
+
+
+def in_process(run, role="admin", name=None):
+    """A client of the service's application, without a socket. It has a new key of this role."""
+    from starlette.testclient import TestClient
+
+    from revoca.service.app import create_app
+
+    key, app = run.api_key(name or role, role), TestClient(create_app(opened(run), threads=2))
+    return Client("/", key, app.request)
 
 
 def _part(value):

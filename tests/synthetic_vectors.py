@@ -1,5 +1,7 @@
 """Synthetic people as vectors: each has a centre, and their samples scatter around it."""
 
+import io
+
 import numpy as np
 
 QUICK = {
@@ -24,3 +26,9 @@ def people(numbers, count=4, length=64):
         "vectors": np.concatenate([samples(number, count, length) for number in numbers]),
         "subjects": np.repeat([f"p{number}" for number in numbers], count),
     }
+
+
+def npy(person, count=1, first=4):
+    """As a file's content. By default it is one sample that `people` does not hold."""
+    np.save(buffer := io.BytesIO(), samples(person, count, first=first))
+    return buffer.getvalue()

@@ -30,7 +30,7 @@ def request(path: str, fields: Mapping[str, Any], key: str = "") -> bytes:
 
 
 def send(url: str, requests: Sequence[bytes], count: int, callers: int) -> Load:
-    """`count` requests, going round the given ones. Each caller waits for a reply before it sends the next."""
+    """`count` requests, going round the given ones. Each caller awaits a reply before sending the next."""
     latencies, replies, address = [], [], urlsplit(url)
 
     async def caller(queue: Iterator[bytes]) -> None:

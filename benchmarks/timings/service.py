@@ -71,7 +71,7 @@ def memory(runs: Runs) -> Iterator[str]:
             for _ in range(10):
                 send(url, messages, LONG // 10, CALLERS)
                 sizes.append(_resident_megabytes(server))
-            yield f"| {label}: MB after each {LONG // 10:,} requests | {', '.join(f'{x:.0f}' for x in sizes)} |"
+            yield f"| {label}: MB after each {LONG // 10:,} requests | {[round(size) for size in sizes]} |"
 
 
 def changes(runs: Runs) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -184,7 +185,10 @@ def relocate_command(run: str, folders: list[str]) -> None:
 
 def rekey_command(run: str, to: str) -> None:
     name, file = (loaded := revoca.load(run)).rekey(to), Path(to).expanduser().absolute()
-    print(f"{loaded.location} now opens with the key {name}; set REVOCA_KEY_FILE={file}")
+    remedy = (
+        "have REVOCA_KEY_COMMAND print " if os.environ.get("REVOCA_KEY_COMMAND") else "set REVOCA_KEY_FILE="
+    )
+    print(f"{loaded.location} now opens with the key {name}; {remedy}{file}")
 
 
 def export_command(run: str, out: str) -> None:

@@ -54,6 +54,12 @@ def reset(ledger: SealedLedger, subjects: Iterable[str]) -> None:
     ledger.put(_SUBJECTS, {name: {"name": name, "failures": 0, "at": time.time()} for name in names})
 
 
+def count_success(ledger: SealedLedger, subject: str) -> None:
+    """It leaves nothing of a subject who was forgotten while their picture was scored."""
+    if ledger.plain.entry(_SUBJECTS, ledger.digest(_SUBJECTS, subject)) is not None:
+        reset(ledger, [subject])
+
+
 def erase(ledger: SealedLedger, subject: str) -> None:
     ledger.plain.remove(_SUBJECTS, [ledger.digest(_SUBJECTS, subject)])
     if count_of(ledger, subject, enrolled=False).failures:

@@ -10,7 +10,7 @@ from typing import Any
 
 from revoca.ledger import events, people
 from revoca.pipeline.schemes import DETECTOR, SCHEMES
-from revoca_core.errors import InputError, RevocaError, TamperedError, UnsupportedError
+from revoca_core.errors import InputError, RevocaError, TamperedError, UnavailableError, UnsupportedError
 from revoca_core.names import may_be_picture, subject_name
 from revoca_core.paths import Place, is_address, path_of
 from revoca_core.storage.folder_vault import FolderVault
@@ -104,7 +104,7 @@ class KeylessRun:
     def enrolment_times(self) -> dict[str, str | None]:
         """`subjects`, each with the time at which their template was made, if that is known."""
         subjects, known = self.subjects(), {}
-        with contextlib.suppress(TamperedError), self.vault.ledger() as ledger:
+        with contextlib.suppress(TamperedError, UnavailableError), self.vault.ledger() as ledger:
             known = people.everybody(ledger)
         return {name: events.as_text(known[name].made) if name in known else None for name in subjects}
 

@@ -6,11 +6,11 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from revoca.ledger import events, people
 from revoca.ledger.sealed_ledger import SealedLedger
-from revoca.runs import format_1
 from revoca.runs.contents import HELD, RunContents
 from revoca.runs.keyless_run import FORMAT, HEADER, KeylessRun
 from revoca_core.crypto.keys import (
@@ -50,7 +50,13 @@ class SealedRun(KeylessRun):
             raise TamperedError(self.place_of(HEADER)) from None
         master = require_key(wanted, key_file, vault.location)
         self.secret = Secret(master.open(wrapped, _context(header), self.place_of(HEADER)))
-        self.settings, self._master = format_1.settings(header["settings"]), master
+        self._master = master
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        from revoca.runs import format_1  # which a revocation need not wait for
+
+        return format_1.settings(self.header["settings"])
 
     def nonce(self, subject: str) -> bytes:
         """A fresh nonce. In a repeatable run it is fixed by the name."""

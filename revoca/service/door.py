@@ -60,8 +60,8 @@ class Door:
             person = people.find(ledger.plain, subject)
             if decision.advice:
                 wait = attempts.count_of(ledger, subject, enrolled=enrolled).wait
-            elif decision and person:  # who may have been forgotten meanwhile
-                attempts.reset(ledger, [subject])
+            elif decision:
+                attempts.count_success(ledger, subject)
             events.record(ledger, "verify", [person], _LOCKED if wait else decision.reason or _ACCEPTED)
         if wait:
             raise locked(wait, "attempts", accepted=False)

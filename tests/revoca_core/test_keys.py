@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from revoca_core.crypto.keys import Secret, ensure_key, read_key
+from revoca_core.crypto.keys import Secret, ensure_key, key_for_new_run, read_key, require_key
 from revoca_core.crypto.streams import stream, uniform
-from revoca_core.errors import RevocaError, TamperedError
+from revoca_core.errors import MasterKeyError, RevocaError, TamperedError
 
 SECRET = Secret(bytes(range(32)))
 
@@ -64,3 +64,23 @@ def test_a_file_that_is_no_key_is_refused_and_kept(content, tmp_path):
 def test_a_key_inside_the_run_is_refused(tmp_path):
     with pytest.raises(RevocaError, match="inside the run"):
         ensure_key(tmp_path / "run" / "key", tmp_path / "run")
+
+
+def test_the_key_may_come_from_a_command_which_no_message_repeats(tmp_path, monkeypatch):
+    monkeypatch.setenv("REVOCA_KEY_FILE", str(tmp_path / "unused"))
+    monkeypatch.setenv("REVOCA_KEY_COMMAND", f"echo {SECRET.value.hex()} | cat")
+    assert key_for_new_run(None, None).value == require_key(SECRET.name, None, "run").value == SECRET.value
+    assert (
+        not (tmp_path / "unused").exists() and key_for_new_run(tmp_path / "own", None).value != SECRET.value
+    )
+    monkeypatch.setattr("revoca_core.crypto.keys._SECONDS_FOR_THE_COMMAND", 0.5)
+    for command, cause in (
+        ("echo s3cret", "printed no key"),
+        (f"echo {SECRET.value.hex()}; exit 3 # s3cret", "ended with status 3"),
+        (f"echo {'ab' * 32} # s3cret", "needs the master key"),
+        ("exec sleep 5 # s3cret", "gave no key in"),
+    ):
+        monkeypatch.setenv("REVOCA_KEY_COMMAND", command)
+        with pytest.raises(MasterKeyError, match=cause) as caught:
+            require_key(SECRET.name, None, "run")
+        assert "s3cret" not in str(caught.value) and "abab" not in str(caught.value)

@@ -76,7 +76,7 @@ def test_the_life_of_a_template_on_the_command_line(fdfnet, other_knuckles, comm
         0,
         {"image": str(own / "1.png"), "subject": "Zoë", "score": good["score"], "reason": None},
     )
-    assert json.loads(command("list", run, "--json")[1].splitlines()[-1]) == {"subject": "Zoë"}
+    assert json.loads(command("list", run, "--json")[1].splitlines()[-1])["subject"] == "Zoë"
 
     assert "did you mean 'knuckle-1'" in refused("revoke", run, "Zoë", "knucle-1")
     assert fdfnet.verify("Zoë", own / "1.png") and fdfnet.identify(own / "1.png")
