@@ -125,7 +125,7 @@ def in_process(run, role="admin", name=None):
 
     from revoca.service.app import create_app
 
-    key, app = run.api_key(name or role, role), TestClient(create_app(opened(run), threads=2))
+    key, app = run.api_key(name or role, role), TestClient(create_app(opened(run), cores=1))
     return Client("/", key, app.request)
 
 

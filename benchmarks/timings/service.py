@@ -44,6 +44,7 @@ def rates(runs: Runs) -> Iterator[str]:
             turns[label] = stack.enter_context(_direct(folder, claims, pinned))
         for label, (url, _, messages) in doors.items():
             turns[f"The service, {label}"] = partial(send, url, messages, CALLS, CALLERS)
+            turns[f"The same with 4 callers, {label}"] = partial(send, url, messages, CALLS, 4)
             turns[f"The same with one caller, {label}"] = partial(send, url, messages, CALLS // 4, 1)
         for python in runs.deepface_pythons[:1]:
             url, models = (

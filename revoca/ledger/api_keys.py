@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from revoca.ledger import attempts, events, people
 from revoca.ledger.sealed_ledger import SealedLedger
+from revoca_core.crypto.keys import Secret
 from revoca_core.errors import InputError
 from revoca_core.names import quoted
 from revoca_core.wording import option
@@ -39,7 +40,7 @@ def issue(ledger: SealedLedger, name: str, role: str, replace: bool) -> str:
             raise InputError(f"an API key is named {name!r} already; add {option('replace', True)} to end it")
         revoke(ledger, name)
     secret = f"revoca_{os.urandom(32).hex()}"
-    digest = ledger.digest(KIND, secret)
+    digest = digest_of(ledger.secret, secret)
     ledger.put(KIND, {digest: {"name": name, "role": role, "made": time.time()}})
     attempts.begin_searches(ledger, digest)
     events.record(ledger, "api-key", detail=f"{name} ({role})")
@@ -56,9 +57,17 @@ def revoke(ledger: SealedLedger, name: str) -> None:
     events.record(ledger, "revoke-api-key", detail=name)
 
 
+def digest_of(run_secret: Secret, secret: str) -> str:
+    return run_secret.derive("api key", secret)[:16].hex()
+
+
 def find(ledger: SealedLedger, secret: str) -> ApiKey | None:
-    entry = ledger.get(KIND, digest := ledger.digest(KIND, secret))
+    entry = ledger.get(KIND, digest := digest_of(ledger.secret, secret))
     return ApiKey(digest, **entry) if entry else None
+
+
+def is_valid(ledger: SealedLedger, key: ApiKey) -> bool:
+    return ledger.get(KIND, key.digest) is not None
 
 
 def every_key(ledger: SealedLedger) -> list[ApiKey]:

@@ -48,11 +48,20 @@ def record(
     detail: str | None = None,
 ) -> None:
     """One event for each of `whom`."""
-    add(ledger, [_body(action, person, result, detail) for person in whom])
+    add(ledger, [body(action, person, result, detail) for person in whom])
 
 
 def record_keyless_revocation(ledger: Ledger, whom: Iterable[people.Person]) -> None:
-    event_chain.append_keyless(ledger, [_body("revoke", person, "done", None) for person in whom])
+    event_chain.append_keyless(ledger, [body("revoke", person) for person in whom])
+
+
+def body(
+    action: str, person: people.Person | None, result: str = "done", detail: str | None = None
+) -> dict[str, Any]:
+    """What happens now, for `add`."""
+    optional = {"subject_id": person and person.id, "detail": detail}
+    given = {name: value for name, value in optional.items() if value}
+    return {"time": time.time(), "actor": actor(), "action": action, "result": result, **given}
 
 
 def add(ledger: SealedLedger, bodies: Sequence[dict[str, Any]]) -> None:
@@ -104,12 +113,6 @@ def as_text(seconds: float | None) -> str | None:
     '1970-01-02T00:00:00Z'
     """
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _body(action: str, person: people.Person | None, result: str, detail: str | None) -> dict[str, Any]:
-    optional = {"subject_id": person and person.id, "detail": detail}
-    given = {name: value for name, value in optional.items() if value}
-    return {"time": time.time(), "actor": actor(), "action": action, "result": result, **given}
 
 
 def _has_expired(link: Link, oldest: float) -> bool:

@@ -32,7 +32,14 @@ def verify(run: OpenRun, subject: str, pictures: Sequence[Picture], token: bytes
     if row.holds_token != bool(token):
         remedy = "holds a token of their own; give it as" if row.holds_token else "holds no token; leave out"
         raise InputError(f"{subject!r} {remedy} {option('token')}")
-    outcomes = pipeline.outcomes(pictures, scorer(run, pipeline, row, token))
+    if token:  # its probes are encoded here, for no server may learn the projection
+        held = vector_scorer(run, pipeline, row, token)
+        outcomes = pipeline.outcomes(pictures, lambda some: held(pipeline.vectors(some))[:, 0].tolist())
+    else:
+        gallery = run.gallery(pipeline, [row])
+        outcomes = pipeline.outcomes(
+            pictures, lambda some: pipeline.probe_scores(some, gallery)[:, 0].tolist()
+        )
     return [
         decide(name_of(picture), subject, threshold, outcome)
         for picture, outcome in zip(pictures, outcomes, strict=True)
@@ -43,25 +50,15 @@ def claim_threshold(contents: RunContents) -> float:
     return _calibration(contents).for_claims()
 
 
-def scorer(
-    run: OpenRun, pipeline: Pipeline, row: Row, token: bytes | None
-) -> Callable[[Samples], list[float]]:
-    """Scores familiar samples against one row. `token` is the one that its subject holds, if they do."""
-    scores = (
-        _scores_with_held_token(run, pipeline, row, token)
-        if token
-        else partial(pipeline.probe_scores, gallery=run.gallery(pipeline, [row]))
-    )
-    return lambda samples: scores(samples)[:, 0].tolist()
-
-
-def _scores_with_held_token(
-    run: OpenRun, pipeline: Pipeline, row: Row, given: bytes
-) -> Callable[[Samples], np.ndarray]:
-    """A wrong token scores 0. The probes are encoded here, for no server may learn the projection."""
-    nonce, token = run.held(given)
+def vector_scorer(
+    run: OpenRun, pipeline: Pipeline, row: Row, held: bytes | None
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Scores probes' vectors against one row, as (probes, 1). A wrong `held` token scores 0."""
+    if not held:
+        return run.gallery(pipeline, [row]).score
+    nonce, token = run.held(held)
     gallery = pipeline.protector.held_by(token).gallery([row.template], [token])
-    return lambda samples: gallery.score(pipeline.vectors(samples)) * hmac.compare_digest(nonce, row.nonce)
+    return lambda vectors: gallery.score(vectors) * hmac.compare_digest(nonce, row.nonce)
 
 
 @forks.postponed()

@@ -1,6 +1,7 @@
 """The service's calls, and its schema."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
@@ -10,15 +11,14 @@ from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from revoca.ledger.api_keys import ADMIN, DOOR, ApiKey
 from revoca.runs.open_run import OpenRun
 from revoca.service import forms, replies
-from revoca.service.desk import Desk
-from revoca.service.door import Door
+from revoca.service.calls.desk import Desk
+from revoca.service.calls.searches import Searches
 from revoca.service.every_reply import EveryReply, Metrics
 from revoca.service.reception import Reception
 from revoca.service.refusals import Refusal, refusal_for
@@ -45,8 +45,8 @@ _LARGEST_NUMBER = 2**53 - 1
 _Limit = Annotated[int, Query(ge=1, le=1000, description="How many to a page.")]
 
 
-def create_app(run: OpenRun, threads: int) -> ASGIApp:
-    """`threads` work on the doors' calls."""
+def create_app(run: OpenRun, cores: int) -> ASGIApp:
+    """So many `cores` work on the doors' calls."""
     app = FastAPI(
         title="Revoca",
         version=__version__,
@@ -54,35 +54,39 @@ def create_app(run: OpenRun, threads: int) -> ASGIApp:
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    reception, door, desk, metrics = Reception(run, threads), Door(run), Desk(run), Metrics()
-    with run.reading() as contents:
-        door.decoy(run.pipeline(contents), "")
+    reception, desk, metrics = Reception(run, cores), Desk(run), Metrics()
     bearer = Security(HTTPBearer(auto_error=False))
 
     def post(
-        role: str, work: Callable[..., BaseModel], form: type[forms.Form], summary: str, *statuses: int
+        role: str, work: Callable[..., Any], form: type[forms.Form], summary: str, *statuses: int
     ) -> None:
         """`statuses` are that of success, and the call's own refusals."""
+        path, model = f"/v1/{work.__name__}", get_type_hints(work)["return"]
+        answer = (
+            work
+            if form is forms.VerifyForm
+            else partial(reception.call_with_form, role=role, work=work, form=form)
+        )
 
-        async def endpoint(request: Request) -> BaseModel:
-            reply = await reception.call_with_form(request, role, work, form)
+        async def endpoint(request: Request) -> Response:
+            reply = await answer(request)
             if isinstance(reply, replies.Advice):
                 metrics.decisions.labels(path, reply.reason or "accepted").inc()
-            return reply
+            return Response(reply.model_dump_json(), statuses[0], media_type="application/json")
 
         body = {"required": True, "content": {"multipart/form-data": {"schema": form.model_json_schema()}}}
         app.post(
-            path := f"/v1/{work.__name__}",
+            path,
             status_code=statuses[0],
             operation_id=work.__name__,
             summary=summary,
-            response_model=get_type_hints(work)["return"],
+            response_model=model,
             responses=_problems(*_OF_EVERY_FORM, *statuses[1:], *[403] * (role == ADMIN)),
             openapi_extra={"requestBody": body, "security": [{"HTTPBearer": []}]},
         )(endpoint)
 
-    post(DOOR, door.verify, forms.VerifyForm, "Whether the picture shows this subject", 200, 429)
-    post(DOOR, door.identify, forms.IdentifyForm, "Whom the picture shows", 200, 429)
+    post(DOOR, reception.verify, forms.VerifyForm, "Whether the picture shows this subject", 200, 429)
+    post(DOOR, Searches(run).identify, forms.IdentifyForm, "Whom the picture shows", 200, 429)
     post(ADMIN, desk.enroll, forms.EnrollForm, "Make a subject's template", 201, 409)
     post(ADMIN, desk.check, forms.CheckForm, "Whether each picture is good enough to enrol", 200)
     post(ADMIN, desk.revoke, forms.SubjectForm, "Erase a subject's template", 200, 404)

@@ -20,7 +20,7 @@ class Lane:
     """Only the event loop's thread may use it."""
 
     def __init__(self, threads: int) -> None:
-        self._threads = ThreadPoolExecutor(threads)
+        self.threads = ThreadPoolExecutor(threads)
         self._waiting = self._bytes = 0
 
     @contextlib.contextmanager
@@ -43,4 +43,4 @@ class Lane:
             self._waiting, self._bytes = self._waiting - 1, self._bytes - held
 
     async def run(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+        return await asyncio.get_running_loop().run_in_executor(self.threads, work, *arguments)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,31 +13,57 @@ from revoca.ledger import api_keys, events
 from revoca.ledger.actor import holding_api_key
 from revoca.ledger.api_keys import ADMIN, DOOR, ApiKey
 from revoca.runs.open_run import OpenRun
-from revoca.service.forms import Form, read_form
+from revoca.service.batches import Batches
+from revoca.service.calls.claims import Claim, Claims
+from revoca.service.forms import Form, VerifyForm, read_form
 from revoca.service.lanes import Lane
-from revoca.service.refusals import FieldWording, Refusal
+from revoca.service.refusals import FieldWording, Refusal, unauthorized
+from revoca.service.replies import Verified
+from revoca_core.errors import InputError
 from revoca_core.wording import worded_by
 
 _Reply = TypeVar("_Reply")
 
 
 class Reception:
-    """`threads` work on the doors' calls."""
+    """So many `cores` work on the doors' calls. A further thread lets one wait for the vault meanwhile."""
 
-    def __init__(self, run: OpenRun, threads: int) -> None:
-        self._run, self._keys = run, Lane(2)
-        self._lanes = {DOOR: Lane(threads), ADMIN: Lane(2)}
+    def __init__(self, run: OpenRun, cores: int) -> None:
+        self._run, self._keys, self._claims = run, Lane(2), Claims(run)
+        self._lanes = {DOOR: Lane(cores + 1), ADMIN: Lane(2)}
+        self._batches: Batches[tuple[ApiKey, VerifyForm], Claim, Verified] = Batches(
+            lambda item: self._claims.encode(*item),
+            self._claims.decide_together,
+            self._lanes[DOOR].threads,
+            cores,
+        )
+        self._seen: dict[str, ApiKey] = {}  # by their digests
 
     async def admit(self, request: Request, role: str) -> ApiKey:
-        """The caller's key. It is looked up every time, so that its revocation holds at once."""
-        scheme, secret = get_authorization_scheme_param(request.headers.get("authorization"))
-        secret = secret if scheme.lower() == "bearer" else ""
+        """The caller's key, as the vault has it now."""
+        secret = _secret_in(request)
         with self._keys.place():
             key = await self._keys.run(self._find, secret, role, request.scope["path"]) if secret else None
         if not key:
-            message = "send a valid API key as `Authorization: Bearer KEY`"
-            raise Refusal(401, "unauthorized", message, {"WWW-Authenticate": "Bearer"})
+            self._seen.pop(api_keys.digest_of(self._run.secret, secret), None)
+            raise unauthorized()
+        self._seen[key.digest] = key
         return key
+
+    async def verify(self, request: Request) -> Verified:
+        """A key that was seen before is looked up only in the claim's own transaction."""
+        seen = self._seen.get(api_keys.digest_of(self._run.secret, _secret_in(request)))
+        key, lane = seen or await self.admit(request, DOOR), self._lanes[DOOR]
+        try:
+            with lane.place() as hold:
+                form = await read_form(request, VerifyForm, hold)
+                if self._claims.is_quick(form):
+                    return await asyncio.wrap_future(self._batches.submit((key, form)))
+                return await lane.run(_as_caller, self._claims.verify, await self.admit(request, DOOR), form)
+        except (Refusal, InputError):
+            if seen:
+                await self.admit(request, DOOR)
+            raise
 
     async def call(self, role: str, key: ApiKey, work: Callable[..., _Reply], *arguments: Any) -> _Reply:
         with self._lanes[role].place():
@@ -65,6 +92,11 @@ class Reception:
                 events.record(ledger, path.rpartition("/")[2], result="forbidden")
             raise Refusal(403, "forbidden", "this call needs an admin's key")
         return key
+
+
+def _secret_in(request: Request) -> str:
+    scheme, secret = get_authorization_scheme_param(request.headers.get("authorization"))
+    return secret if scheme.lower() == "bearer" else ""
 
 
 def _as_caller(work: Callable[..., _Reply], key: ApiKey, *arguments: Any) -> _Reply:

@@ -49,6 +49,11 @@ def locked(seconds: float, what: str, **fields: object) -> Refusal:
     return Refusal(429, "locked", message, {"Retry-After": str(wait)}, **fields)
 
 
+def unauthorized() -> Refusal:
+    message = "send a valid API key as `Authorization: Bearer KEY`"
+    return Refusal(401, "unauthorized", message, {"WWW-Authenticate": "Bearer"})
+
+
 def busy() -> Refusal:
     return Refusal(503, "busy", "too many requests are waiting; try again", {"Retry-After": "1"})
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import ipaddress
 import multiprocessing
 import os
@@ -28,7 +29,9 @@ from revoca_core.process import threads
 from revoca_core.wording import call, option
 
 _MOST_WORKERS_BY_DEFAULT = 4
-_MOST_THREADS = 4  # more would only wait for the interpreter's lock
+# A worker takes two cores if it can, for callers are never spread evenly. More than these would only wait
+# for the interpreter's lock.
+_MOST_CORES = 4
 
 
 def serve(
@@ -50,7 +53,7 @@ def serve(
     _require_certificate(tls_cert, tls_key)
     _require_ready(OpenRun(vault_at(run)))
     config = uvicorn.Config(
-        functools.partial(_worker_app, run, min(max(cores // workers, 1) + 1, _MOST_THREADS)),
+        functools.partial(_worker_app, run, min(max(cores // workers, 2), cores, _MOST_CORES)),
         factory=True,
         workers=workers,
         ssl_certfile=tls_cert,
@@ -119,7 +122,7 @@ def _listening(host: str, port: int, *, protected: bool) -> socket.socket:
     return listener
 
 
-def _worker_app(run: Place, door_threads: int) -> ASGIApp:
+def _worker_app(run: Place, cores: int) -> ASGIApp:
     """In each process, requests run side by side, with a core each."""
     import cv2
     from threadpoolctl import threadpool_limits
@@ -131,7 +134,9 @@ def _worker_app(run: Place, door_threads: int) -> ASGIApp:
     threadpool_limits(1)
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
-    return create_app(OpenRun(vault_at(run)), door_threads)
+    app = create_app(OpenRun(vault_at(run)), cores)
+    gc.freeze()  # or every full collection would search all modules, in the middle of a request
+    return app
 
 
 def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:

@@ -5,8 +5,12 @@ import sqlite3
 import pytest
 
 import revoca
-from revoca.ledger import attempts
+from revoca.api.run import opened
+from revoca.ledger import api_keys, attempts
 from revoca.runs import verification
+from revoca.service.calls.claims import Claims
+from revoca.service.forms import VerifyForm
+from revoca_core.images.sources import Received
 from tests.servers import in_process
 from tests.synthetic_vectors import npy
 
@@ -54,19 +58,42 @@ def test_only_failures_in_a_row_and_only_the_services_count(vectors, admin):
         assert fail(admin, 4) == [200] * 4 and claim(admin, OWN)[1]["accepted"]
 
 
-def test_a_try_is_counted_before_it_is_scored(vectors, admin, monkeypatch):
-    def crash(*_):
+def test_a_slow_try_stays_counted_if_it_is_cut_short(vectors, admin, monkeypatch):
+    def crash(_):
         raise revoca.UnavailableError("as if the process had died")
 
-    with monkeypatch.context() as patch:
-        patch.setattr(verification, "scorer", crash)
-        assert fail(admin, 6) == [503] * 5 + [429]
+    monkeypatch.setattr(verification, "vector_scorer", lambda *_: crash)
+    replies = [admin.post("verify", subject="p1", image=WRONG, token="0" * 64) for _ in range(6)]
+    assert [reply.status_code for reply in replies] == [503] * 5 + [429]
+
+
+def test_claims_that_share_a_transaction_are_decided_as_if_in_turn(vectors, admin):
+    with sqlite3.connect(vectors.path / "vault.sqlite") as db:
+        db.execute("UPDATE templates SET seal = x'00' WHERE subject = 'p4'")
+    vectors.api_key("revoked", "door")
+    with opened(vectors).ledger() as ledger:
+        key, revoked = api_keys.every_key(ledger)
+    vectors.revoke_api_key("revoked")
+    made = [(key, "p1", OWN)] * 7 + [(revoked, "p1", OWN), (key, "p4", OWN)] + [(key, "p3", WRONG)] * 6
+    claims = Claims(opened(vectors))
+    forms = [(one, VerifyForm(subject=name, image=[Received("probe", probe)])) for one, name, probe in made]
+    replies = claims.decide_together([claims.encode(*pair) for pair in forms])
+    assert [getattr(reply, "reason", type(reply)) for reply in replies] == [
+        *[None] * 7,
+        *["unauthorized", revoca.TamperedError],
+        *["no_match"] * 5,
+        "locked",
+    ]
 
 
 def test_unknown_and_revoked_names_get_the_same_replies_and_the_same_work(vectors, admin, clock, monkeypatch):
     vectors.revoke("p3")
-    scorer, scored = verification.scorer, []
-    monkeypatch.setattr(verification, "scorer", lambda *given: scored.append(given[2]) or scorer(*given))
+    scorer, scored = verification.vector_scorer, []
+
+    def watched(run, pipeline, row, token):
+        return lambda probes: scored.append(row) or scorer(run, pipeline, row, token)(probes)
+
+    monkeypatch.setattr(verification, "vector_scorer", watched)
     monkeypatch.setattr(clock, "time", lambda: 2e9 + clock.ahead)
     for _ in range(52):
         for _ in range(2):

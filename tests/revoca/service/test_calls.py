@@ -216,13 +216,15 @@ def test_faces_get_advice_and_never_touch_the_disk(face_models, tmp_path, monkey
     assert outcome(vast) == (422, "bad_image") and "120 megapixels" in vast.text
 
 
-def test_dse_verifies_and_identifies_but_enrols_only_by_the_command(dse, faces):
+def test_dse_enrols_only_by_the_command_and_the_service_follows(dse, faces, other_faces, no_training):
     admin, photo = in_process(dse), (faces / "face-1" / "1.png").read_bytes()
     replies = [admin.post("verify", subject=name, image=photo).json() for name in ("face-1", "face-2", "no")]
     assert replies == [ACCEPTED, REJECTED, REJECTED]
     assert admin.post("identify", image=photo).json()["subject"] == dse.identify(photo).subject
     assert outcome(admin.post("enroll", subject="ada", images=photo)) == (422, "unsupported")
     assert admin.get("run").json()["enrols"] is False
+    dse.enroll("ada", photos := sorted(other_faces.glob("face-100/*")), allow_duplicate=True)
+    assert admin.post("verify", subject="ada", image=photos[0].read_bytes()).json() == ACCEPTED
 
 
 def test_whole_hands_are_decided_as_in_python(hand, hands):

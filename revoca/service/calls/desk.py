@@ -17,8 +17,8 @@ from revoca.pipeline.pipeline import Pipeline
 from revoca.runs.contents import HELD
 from revoca.runs.open_run import OpenRun
 from revoca.service import replies
+from revoca.service.calls.uploads import pictures_in
 from revoca.service.forms import CheckForm, EnrollForm, SubjectForm
-from revoca.service.uploads import pictures_in
 from revoca.upkeep import access
 from revoca.upkeep.event_reading import page_of_events
 from revoca.upkeep.forgetting import forget

@@ -1,0 +1,1 @@
+"""The work behind each call, from its form to its reply."""
