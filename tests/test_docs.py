@@ -46,7 +46,7 @@ def test_every_command_parses_and_every_link_leads_somewhere(page):
 
 
 def test_the_example_in_each_commands_help_parses(command):
-    for name in re.findall(r"^    (\w+) ", command("--help")[1], re.MULTILINE):
+    for name in re.findall(r"^    ([\w-]+) ", command("--help")[1], re.MULTILINE):
         (example,) = commands(command(name, "--help")[1].split("example:\n  ")[1])
         assert parser().parse_args(example).command == name
 
@@ -127,7 +127,7 @@ def test_the_manual_works(other_faces, other_knuckles, face_models, small, tmp_p
         recipes = scheme_named(name).training.recipes()
         monkeypatch.setitem(recipes, "fast", recipes["fast"].updated(small[name]))
 
-    manual = ("faces", "protectors", "comparing", "serving", "security")
+    manual = ("faces", "protectors", "service", "records", "comparing", "serving", "security")
     for page in ("docs/usage.md", "README.md", *(f"docs/{name}.md" for name in manual)):
         for language, block in blocks(ROOT / page):
             if language == "python":
