@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from revoca.ledger import api_keys, attempts, events, people
@@ -57,64 +58,75 @@ class Holdings:
             if marks and marks & marks_of_name(self.rows.get(name), self.people.get(name), samples.get(name))
         }
 
-    def rows_not_among(self, marks: set[str]) -> dict[str, tuple[Any, ...]]:
-        return {
-            n: row for n, row in self.rows.items() if not marks & people.marks_of(row, self.people.get(n))
-        }
+    def subjects_not_among(self, marks: set[str]) -> set[str]:
+        return {n for n, row in self.rows.items() if not marks & people.marks_of(row, self.people.get(n))}
 
 
 class Merger:
     """`source` is written over `target`. The target's rows of the `usable` suit the source's model.
 
     A `target` of format 1 may have been changed by a release that kept no ledger.
+
+    Attributes:
+        rows: Those that stand.
+        kept: Subjects whose template in the target is later than the source's, or is not in the source.
+        lost: Such subjects whose template does not suit the source's model.
+        in_doubt: Subjects whom the target lacks, when its ledger cannot tell whether they were revoked.
+        left_out: The source's subjects who have been revoked.
     """
 
     def __init__(self, source: Holdings, target: Holdings, usable: set[str], of_format_1: bool) -> None:
         self._source, self._target, self._of_format_1 = source, target, of_format_1
         self.revoked, self.forgotten = source.revoked | target.revoked, source.forgotten | target.forgotten
+        # A name can be forgotten in one and belong to somebody new in the other, so each has its own set.
+        self._forgotten_in_source = source.names_among(self.forgotten)
+        self._forgotten_in_target = target.names_among(self.forgotten)
         withdrawn = self.revoked | self.forgotten
-        lapsed = {*(source.samples or ())} - {*target.samples} if target.samples is not None else set()
-        gone_there, gone_here = source.names_among(self.forgotten), target.names_among(self.forgotten)
+        offered = source.subjects_not_among(withdrawn) - self._forgotten_in_source
+        present = target.subjects_not_among(withdrawn) - self._forgotten_in_target
 
-        theirs = {n: row for n, row in source.rows_not_among(withdrawn).items() if n not in gone_there}
-        ours = {n: row for n, row in target.rows_not_among(withdrawn).items() if n not in gone_here}
-        self.in_doubt = [name for name in theirs if name not in ours and not self._vouches_for(name)]
-        """Missing from the target, whose ledger cannot tell whether they were revoked."""
-        theirs = {name: theirs[name] for name in theirs.keys() - self.in_doubt}
-        newer = {name for name in ours if name not in theirs or target.made(name) > source.made(name)}
-        self.lost = [name for name in ours if name in newer and name not in usable]
-        self.kept = [name for name in ours if name in newer and name in usable]
-        taken = [name for name in source.rows if name in theirs and name not in newer]
-        rows = {name: theirs[name] for name in taken} | {name: ours[name] for name in self.kept}
-        self.rows = [rows[name] for name in {**source.rows, **target.rows} if name in rows]
-        self.left_out = sorted(source.rows.keys() - {*rows, *gone_there, *self.in_doubt, *self.lost})
+        self.in_doubt = {name for name in offered - present if not self._vouches_for(name)}
+        later = {name for name in present if name not in offered or target.made(name) > source.made(name)}
+        self.kept, self.lost = later & usable, later - usable
+        self._taken = offered - self.in_doubt - later
+        self.rows = [
+            (source if name in self._taken else target).rows[name]
+            for name in {**source.rows, **target.rows}
+            if name in self._taken or name in self.kept
+        ]
+        self.left_out = source.rows.keys() - offered - present - self._forgotten_in_source
 
-        known = {name: one for name, one in target.people.items() if name not in gone_here}
-        for name, person in source.people.items():
-            if name in known and name in theirs and name not in newer:
-                known[name] = person._replace(salt=known[name].salt)
-            elif name not in known and name not in gone_there and (name in rows or self._vouches_for(name)):
-                known[name] = person
-        self.people = list(known.values())
-        self.out_of_split = gone_there | lapsed
-        self.erased = gone_here - known.keys() - rows.keys()
+    @cached_property
+    def people(self) -> dict[str, Person]:
+        """A subject keeps the id that the target's events call them by."""
+        known = {n: one for n, one in self._target.people.items() if n not in self._forgotten_in_target}
+        for name, person in self._source.people.items():
+            if name in self._taken:
+                known[name] = person._replace(salt=known.get(name, person).salt)
+            elif name not in self._forgotten_in_source and self._vouches_for(name):
+                known.setdefault(name, person)
+        return known
+
+    @cached_property
+    def names_to_erase(self) -> set[str]:
+        """The forgotten ones that nobody has taken since."""
+        forgotten = self._forgotten_in_source | self._forgotten_in_target
+        return forgotten - self.people.keys() - self._taken - self.kept
+
+    @cached_property
+    def names_out_of_split(self) -> set[str]:
+        """Only forgetting takes a name out of a split, so that tells even where the ledger is lost."""
+        theirs, ours = self._source.samples or {}, self._target.samples
+        return self._forgotten_in_source | (set() if ours is None else theirs.keys() - ours.keys())
 
     def sealed_entries(self) -> dict[str, dict[str, dict[str, Any]]]:
         theirs, ours = self._source.sealed, self._target.sealed
-        keys = {
-            digest: key for digest, key in theirs[api_keys.KIND].items() if self._knows_since(key["made"])
-        }
-        keys = {
-            digest: key
-            for digest, key in (keys | {**ours[api_keys.KIND]}).items()
-            if digest not in self.revoked
-        }
-        merged = {api_keys.KIND: keys}
+        keys = {name: key for name, key in theirs[api_keys.KIND].items() if self._knows_since(key["made"])}
+        keys.update(ours[api_keys.KIND])
+        merged = {api_keys.KIND: {name: keys[name] for name in keys.keys() - self.revoked}}
         for kind in _LATEST_COUNTS:
-            oldest_first = sorted(
-                [*theirs[kind].items(), *ours[kind].items()], key=lambda pair: pair[1]["at"]
-            )
-            merged[kind] = dict(oldest_first)
+            both = [*theirs[kind].items(), *ours[kind].items()]
+            merged[kind] = dict(sorted(both, key=lambda pair: pair[1]["at"]))
         return merged
 
     def _vouches_for(self, subject: str) -> bool:

@@ -7,7 +7,7 @@ import hashlib
 import json
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from revoca.ledger import event_chain, events, people
@@ -56,8 +56,8 @@ def copy_over(run: KeylessRun, target: KeylessRun, key_file: KeyFile) -> None:
             if opened.vault is not target.vault:
                 target.vault.files.write(HEADER, json.dumps(opened.header, indent=2).encode())
         restored = SealedRun(target.vault, key_file)
-        if merger.erased or merger.out_of_split:
-            clear_traces(restored, merger.erased)
+        if merger.names_to_erase or merger.names_out_of_split:
+            clear_traces(restored, merger.names_to_erase)
         with restored.writing() as contents:
             contents.remove_old_files()
     _tell(merger)
@@ -135,23 +135,25 @@ def _merge(run: KeylessRun, source: _Source, target: KeylessRun, opened: SealedR
 
     tables.clear()
     tables.put(merger.rows)
-    if merger.out_of_split:
-        remove_from_split(contents, merger.out_of_split)
+    if merger.names_out_of_split:
+        remove_from_split(contents, merger.names_out_of_split)
     if before and before.fingerprint == contents.fingerprint:  # its site has seen those who were kept
         sites = site_scores_in(contents), site_scores_in(before)
         store_site_scores(contents, max(sites, key=lambda site: sum(site.weights.values())))
     for kind, entries in merger.sealed_entries().items():
         ledger.plain.remove(kind, ledger.plain.entries(kind).keys() - entries.keys())
         ledger.put(kind, {n: entry for n, entry in entries.items() if entry != holdings.sealed[kind].get(n)})
-    erase_from_ledger(ledger, merger.erased)
-    people.store(ledger.plain, [one for one in merger.people if one != holdings.people.get(one.subject)])
+    erase_from_ledger(ledger, merger.names_to_erase)
+    people.store(
+        ledger.plain, [one for one in merger.people.values() if one != holdings.people.get(one.subject)]
+    )
     people.withdraw(ledger.plain, people.REVOKED, merger.revoked - holdings.revoked - {opened.header["key"]})
     people.withdraw(ledger.plain, people.FORGOTTEN, merger.forgotten - holdings.forgotten)
     register_older_templates(ledger, merger.rows)
     if target.header["format"] == 1 and holdings.begun == math.inf > source.holdings.begun:
         event_chain.Head(source.holdings.begun).write(ledger)  # it now knows all that the source does
     whole = _add_missing_events(ledger, _links(run.vault, opened))
-    events.record(ledger, "drop", [holdings.people.get(name) for name in merger.lost])
+    events.record(ledger, "drop", [holdings.people.get(name) for name in sorted(merger.lost)])
     events.record(ledger, "copy", result="done" if whole else "damaged_events", detail=run.vault.location)
     return merger
 
@@ -190,9 +192,9 @@ def _add_missing_events(ledger: SealedLedger, links: Iterator[event_chain.Link])
 
 
 def _tell(merger: Merger) -> None:
-    def warn(message: str, names: Sequence[str]) -> None:
+    def warn(message: str, names: set[str]) -> None:
         if names:
-            log.warning("%s: %s.", message, some_of([repr(name) for name in names], 20))
+            log.warning("%s: %s.", message, some_of([repr(name) for name in sorted(names)], 20))
 
     warn("Not brought back, for they have been revoked", merger.left_out)
     warn("Not brought back, for the ledger cannot tell whether they were revoked", merger.in_doubt)

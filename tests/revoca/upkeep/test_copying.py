@@ -81,8 +81,10 @@ def test_a_restore_brings_back_nothing_that_was_withdrawn_and_loses_nothing_else
     next(vectors.path.glob("model-*")).unlink()
 
     status, _, errors = command("copy", tmp_path / "backup", vectors.path, "--replace")
-    assert status == 0 and "have been revoked: 'p1', 'p2'." in errors and "copied: 'p3', 'ada'." in errors
+    assert status == 0 and "have been revoked: 'p1', 'p2'." in errors and "copied: 'ada', 'p3'." in errors
     assert rows(vectors.path) == expected and b"p29" not in stored(vectors) and "p29" not in errors
+    with opened(vectors).ledger() as ledger:
+        assert ledger.get("attempts", ledger.digest("attempts", "p29")) is None
     *earlier, last = vectors.events()
     assert earlier == events and (last.action, last.result) == ("copy", "done")
     assert leaked.get("run").status_code == 401
