@@ -12,8 +12,9 @@ from revoca_core.names import may_be_picture, quoted
 
 Place: TypeAlias = str | os.PathLike[str]  # a file or folder, as a caller names it
 
-# The address of a database, even once a path has made one slash of its two.
-_ADDRESS = re.compile(r"\bpostgres(ql)?(\+\w+)?:/\S*", re.IGNORECASE)
+# The address of a database, even once a path has made one slash of its two, or the password of libpq's
+# other form.
+_ADDRESS = re.compile(r"\bpostgres(ql)?(\+\w+)?:/\S*|(?<![^\s'])password\s*=.*", re.IGNORECASE)
 
 
 def is_address(place: object) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from revoca.runs.keyless_run import HEADER, KeylessRun, is_taken, vault_at
 from revoca.runs.sealed_run import KeyFile
-from revoca.upkeep.copying import copy_to_new_place
+from revoca.upkeep.copying import copy_to_new_place, remove_unfinished_copy
 from revoca_core.errors import InputError
 from revoca_core.paths import Place, require_outside
 from revoca_core.wording import option
@@ -25,6 +25,7 @@ def copy(run: Place, to: Place, *, replace: bool = False, key_file: KeyFile = No
     source, target = KeylessRun(vault_at(run)), vault_at(to)
     if target.folder:
         require_outside(target.folder, source.vault.folder, "a copy")
+    remove_unfinished_copy(target)
     if not is_taken(target):
         copy_to_new_place(source, target)
     elif replace and target.files.names(HEADER):

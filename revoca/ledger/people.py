@@ -9,7 +9,8 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from revoca_core.storage.ledger import Ledger
@@ -91,11 +92,16 @@ def erase(ledger: Ledger, subject: str) -> None:
 
 def withdraw(ledger: Ledger, kind: str, marks: Iterable[str]) -> None:
     """Keeps a backup from bringing these back."""
-    ledger.put(kind, dict.fromkeys(marks, b""))
+    store_withdrawn(ledger, kind, dict.fromkeys(marks, time.time()))
 
 
-def withdrawn(ledger: Ledger, kind: str) -> set[str]:
-    return set(ledger.entries(kind))
+def store_withdrawn(ledger: Ledger, kind: str, times: Mapping[str, float]) -> None:
+    ledger.put(kind, {mark: int(when * 1e6).to_bytes(8) for mark, when in times.items()})
+
+
+def withdrawn(ledger: Ledger, kind: str) -> dict[str, float]:
+    """When each mark was withdrawn."""
+    return {mark: int.from_bytes(when[1:8]) / 1e6 for mark, when in ledger.entries(kind).items()}
 
 
 def withdraw_templates(ledger: Ledger, rows: Sequence[Sequence[Any]]) -> list[Person]:

@@ -1,6 +1,6 @@
 """The service's calls, and its schema."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
@@ -17,6 +17,7 @@ from starlette.types import ASGIApp
 from revoca.ledger.api_keys import ADMIN, DOOR, ApiKey
 from revoca.runs.open_run import OpenRun
 from revoca.service import forms, replies
+from revoca.service.calls.claims import Claims
 from revoca.service.calls.desk import Desk
 from revoca.service.calls.searches import Searches
 from revoca.service.every_reply import EveryReply, Metrics
@@ -58,18 +59,20 @@ def create_app(run: OpenRun, cores: int) -> ASGIApp:
     bearer = Security(HTTPBearer(auto_error=False))
 
     def post(
-        role: str, work: Callable[..., Any], form: type[forms.Form], summary: str, *statuses: int
+        name: str,
+        role: str,
+        form: type[forms.Form],
+        work: Callable[..., Any],
+        summary: str,
+        statuses: tuple[int, ...],
+        answer: Callable[[Request], Awaitable[Any]] | None = None,
     ) -> None:
-        """`statuses` are that of success, and the call's own refusals."""
-        path, model = f"/v1/{work.__name__}", get_type_hints(work)["return"]
-        answer = (
-            work
-            if form is forms.VerifyForm
-            else partial(reception.call_with_form, role=role, work=work, form=form)
-        )
+        """`statuses` are that of success, and the call's own refusals. `answer` is another way to `work`."""
+        path, model = f"/v1/{name}", get_type_hints(work)["return"]
+        receive = answer or partial(reception.call_with_form, role=role, work=work, form=form)
 
         async def endpoint(request: Request) -> Response:
-            reply = await answer(request)
+            reply = await receive(request)
             if isinstance(reply, replies.Advice):
                 metrics.decisions.labels(path, reply.reason or "accepted").inc()
             return Response(reply.model_dump_json(), statuses[0], media_type="application/json")
@@ -78,20 +81,20 @@ def create_app(run: OpenRun, cores: int) -> ASGIApp:
         app.post(
             path,
             status_code=statuses[0],
-            operation_id=work.__name__,
+            operation_id=name,
             summary=summary,
             response_model=model,
             responses=_problems(*_OF_EVERY_FORM, *statuses[1:], *[403] * (role == ADMIN)),
             openapi_extra={"requestBody": body, "security": [{"HTTPBearer": []}]},
         )(endpoint)
 
-    post(DOOR, reception.verify, forms.VerifyForm, "Whether the picture shows this subject", 200, 429)
-    post(DOOR, Searches(run).identify, forms.IdentifyForm, "Whom the picture shows", 200, 429)
-    post(ADMIN, desk.enroll, forms.EnrollForm, "Make a subject's template", 201, 409)
-    post(ADMIN, desk.check, forms.CheckForm, "Whether each picture is good enough to enrol", 200)
-    post(ADMIN, desk.revoke, forms.SubjectForm, "Erase a subject's template", 200, 404)
-    post(ADMIN, desk.forget, forms.SubjectForm, "Revoke a subject, and erase their name", 200, 404)
-    post(ADMIN, desk.unlock, forms.SubjectForm, "Clear a subject's failed attempts", 200, 404)
+    post("verify", DOOR, forms.VerifyForm, Claims.verify, "Decide a claim", (200, 429), reception.verify)
+    post("identify", DOOR, forms.IdentifyForm, Searches(run).identify, "Whom a picture shows", (200, 429))
+    post("enroll", ADMIN, forms.EnrollForm, desk.enroll, "Make a subject's template", (201, 409))
+    post("check", ADMIN, forms.CheckForm, desk.check, "Whether each picture could enrol", (200,))
+    post("revoke", ADMIN, forms.SubjectForm, desk.revoke, "Erase a subject's template", (200, 404))
+    post("forget", ADMIN, forms.SubjectForm, desk.forget, "Revoke, and erase the name", (200, 404))
+    post("unlock", ADMIN, forms.SubjectForm, desk.unlock, "Clear a subject's failed attempts", (200, 404))
 
     async def admin(request: Request, _: Any = bearer) -> ApiKey:
         return await reception.admit(request, ADMIN)

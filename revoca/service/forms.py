@@ -130,7 +130,7 @@ async def read_form(request: Request, form: type[_Form], hold: Callable[[int], N
 
 def described(errors: Any) -> str:
     """Pydantic's errors, without the input that each one holds."""
-    name = str(next(part for part in errors[0]["loc"] if part != "query"))
+    name = str([part for part in errors[0]["loc"] if isinstance(part, str)][-1])
     is_no_file = errors[0]["type"] == "is_instance_of"
     return f"{quoted(name)}: " + (
         "upload a file; no path or address is read" if is_no_file else errors[0]["msg"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -22,6 +21,8 @@ from revoca.service.replies import Verified
 from revoca_core.errors import InputError
 from revoca_core.wording import worded_by
 
+_SECONDS_FOR_A_KEY, _SECONDS_FOR_A_DOOR = 10, 30
+
 _Reply = TypeVar("_Reply")
 
 
@@ -29,8 +30,8 @@ class Reception:
     """So many `cores` work on the doors' calls. A further thread lets one wait for the vault meanwhile."""
 
     def __init__(self, run: OpenRun, cores: int) -> None:
-        self._run, self._keys, self._claims = run, Lane(2), Claims(run)
-        self._lanes = {DOOR: Lane(cores + 1), ADMIN: Lane(2)}
+        self._run, self._keys, self._claims = run, Lane(2, _SECONDS_FOR_A_KEY), Claims(run)
+        self._lanes = {DOOR: Lane(cores + 1, _SECONDS_FOR_A_DOOR), ADMIN: Lane(2, None)}
         self._batches: Batches[tuple[ApiKey, VerifyForm], Claim, Verified] = Batches(
             lambda item: self._claims.encode(*item),
             self._claims.decide_together,
@@ -58,8 +59,8 @@ class Reception:
             with lane.place() as hold:
                 form = await read_form(request, VerifyForm, hold)
                 if self._claims.is_quick(form):
-                    return await asyncio.wrap_future(self._batches.submit((key, form)))
-                return await lane.run(_as_caller, self._claims.verify, await self.admit(request, DOOR), form)
+                    return await lane.result_of(self._batches.submit((key, form)))
+                return await lane.run(self._as_caller, self._claims.verify, key, form)
         except (Refusal, InputError):
             if seen:
                 await self.admit(request, DOOR)
@@ -67,22 +68,34 @@ class Reception:
 
     async def call(self, role: str, key: ApiKey, work: Callable[..., _Reply], *arguments: Any) -> _Reply:
         with self._lanes[role].place():
-            return await self._lanes[role].run(_as_caller, work, key, *arguments)
+            return await self._lanes[role].run(self._as_caller, work, key, *arguments)
 
     async def call_with_form(
         self, request: Request, role: str, work: Callable[..., _Reply], form: type[Form]
     ) -> _Reply:
         key = await self.admit(request, role)
         with self._lanes[role].place() as hold:
-            return await self._lanes[role].run(_as_caller, work, key, await read_form(request, form, hold))
+            return await self._lanes[role].run(
+                self._as_caller, work, key, await read_form(request, form, hold)
+            )
 
     async def check_health(self) -> None:
         def read() -> None:
-            with self._run.reading() as contents:
-                api_keys.find(contents.ledger, "")
+            with self._run.reading():
+                pass
+            with self._run.ledger() as ledger:
+                api_keys.find(ledger, "")
 
         with self._keys.place():
             await self._keys.run(read)
+
+    def _as_caller(self, work: Callable[..., _Reply], key: ApiKey, *arguments: Any) -> _Reply:
+        """The key may have been revoked during the upload, or in the queue."""
+        with self._run.ledger() as ledger:
+            if not api_keys.is_valid(ledger, key):
+                raise unauthorized()
+        with holding_api_key(key.name), worded_by(FieldWording()):
+            return work(key, *arguments)
 
     def _find(self, secret: str, role: str, path: str) -> ApiKey | None:
         with self._run.ledger() as ledger:
@@ -97,8 +110,3 @@ class Reception:
 def _secret_in(request: Request) -> str:
     scheme, secret = get_authorization_scheme_param(request.headers.get("authorization"))
     return secret if scheme.lower() == "bearer" else ""
-
-
-def _as_caller(work: Callable[..., _Reply], key: ApiKey, *arguments: Any) -> _Reply:
-    with holding_api_key(key.name), worded_by(FieldWording()):
-        return work(key, *arguments)

@@ -12,13 +12,15 @@ from revoca_core.storage.ledger import Ledger
 from revoca_core.storage.vault import Vault
 
 _EVENTS_AT_ONCE = 10_000
+_UNFINISHED = ".copying"
 
 
 def copy_to_new_place(run: KeylessRun, target: Vault) -> None:
     """The events are most of a busy run. They never change, so they are read first, and block nobody."""
+    target.files.write(_UNFINISHED, b"")
     target.files.write(HEADER, run.vault.files.read(HEADER) or b"", replace=False)
     try:
-        with target.transaction(write=True, create=True) as copy:
+        with target.training_lock(), target.transaction(write=True, create=True) as copy:
             last = 0
             for events in _earlier_events(run.vault):
                 copy.ledger.add_events(events)
@@ -44,10 +46,26 @@ def copy_to_new_place(run: KeylessRun, target: Vault) -> None:
             copy.ledger.remove_events_before(first or last + 1)  # they have expired meanwhile
     except BaseException:
         with contextlib.suppress(UnavailableError):
-            for name in target.files.names("[!.]*"):
-                target.files.remove(name)
-            target.discard()
+            _remove(target)
         raise
+    target.files.remove(_UNFINISHED)
+
+
+def remove_unfinished_copy(target: Vault) -> None:
+    """What a copy left when it was killed. One that is still at work is waited for."""
+    if not target.files.names(_UNFINISHED):
+        return
+    with target.training_lock(), target.transaction(write=True, create=True) as tables:
+        if tables.value(STATE) is not None:
+            target.files.remove(_UNFINISHED)
+            return
+    _remove(target)
+
+
+def _remove(copy: Vault) -> None:
+    for name in (*copy.files.names("*.sealed"), "history.json", HEADER, _UNFINISHED):
+        copy.files.remove(name)
+    copy.discard()
 
 
 def files_of(vault: Vault) -> dict[str, bytes]:

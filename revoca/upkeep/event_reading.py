@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 
 from revoca.ledger import events
 from revoca.ledger.events import Event
 from revoca.runs.sealed_run import SealedRun
+from revoca_core.errors import UnavailableError
 
 
 def every_event(run: SealedRun) -> Iterator[Event]:
@@ -32,5 +34,5 @@ def _remove_expired(run: SealedRun) -> None:
     with run.ledger() as ledger:
         due = events.holds_expired(ledger)
     if due:
-        with run.ledger(write=True) as ledger:
+        with contextlib.suppress(UnavailableError), run.ledger(write=True) as ledger:  # it may be read-only
             events.remove_expired(ledger)

@@ -10,7 +10,8 @@ from revoca.runs.contents import RunContents
 from revoca.runs.records import digests_by_subject, remove_from_split
 from revoca.runs.sealed_run import SealedRun
 from revoca.upkeep.report_erasure import erase_from_reports
-from revoca_core.errors import NotEnrolledError
+from revoca_core.errors import NotEnrolledError, UnavailableError
+from revoca_core.wording import call
 
 
 def forget(run: SealedRun, subject: str) -> None:
@@ -55,5 +56,12 @@ def clear_traces(run: SealedRun, subjects: Collection[str]) -> bool:
     """Once the names are gone from the vault. Returns whether a report held one."""
     with run.writing() as contents:
         contents.remove_old_files()
-    run.vault.compact()
-    return bool(run.vault.folder and erase_from_reports(run.vault.folder, subjects))
+    reported = bool(run.vault.folder and erase_from_reports(run.vault.folder, subjects))
+    try:
+        run.vault.compact()
+    except UnavailableError as error:
+        raise UnavailableError(
+            f"the change is in force, but unused space may hold a forgotten name until {call('forget')} has "
+            f"been repeated: {error}"
+        ) from None
+    return reported

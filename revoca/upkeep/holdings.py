@@ -6,6 +6,7 @@ Either may be the older. Whatever one of them has withdrawn stays so, and all el
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,15 +23,18 @@ _LATEST_COUNTS = (*attempts.KINDS, events.RETENTION)  # of two such entries, by 
 
 @dataclass(frozen=True)
 class Holdings:
-    """`samples` is None where the run's split cannot be read. The ledger knows all since it was `begun`."""
+    """`samples` is None where the run's split cannot be read. The ledger knows all since it was `begun`.
+
+    `revoked` and `forgotten` are marks with their times. `begun` is None for a ledger that is lost or new.
+    """
 
     rows: Mapping[str, tuple[Any, ...]]
     samples: Mapping[str, str] | None
     people: Mapping[str, Person]
-    revoked: set[str]
-    forgotten: set[str]
+    revoked: Mapping[str, float]
+    forgotten: Mapping[str, float]
     sealed: Mapping[str, Mapping[str, dict[str, Any]]]
-    begun: float
+    begun: float | None
 
     @classmethod
     def read(
@@ -44,11 +48,23 @@ class Holdings:
             people.withdrawn(ledger.plain, people.REVOKED),
             people.withdrawn(ledger.plain, people.FORGOTTEN),
             {kind: ledger.all(kind) for kind in (api_keys.KIND, *_LATEST_COUNTS)},
-            head.begun if head else math.inf,
+            head.begun if head else None,
         )
 
-    def made(self, subject: str) -> float:
-        return (subject in self.people and self.people[subject].made) or -math.inf
+    def made(self, subject: str) -> float | None:
+        return self.people[subject].made if subject in self.people else None
+
+    def marks(self, subject: str) -> set[str]:
+        return people.marks_of(self.rows.get(subject), self.people.get(subject))
+
+    def overtaken_by(self, other: Holdings) -> set[str]:
+        """The marks of templates that were made here, before the other copy revoked their subjects."""
+        marks = set()
+        for name in self.rows.keys() & (other.people.keys() - other.rows.keys()):
+            revoked = other.revoked.get(issue := other.people[name].issue)
+            if revoked and revoked != self.revoked.get(issue) and revoked > (self.made(name) or math.inf):
+                marks |= self.marks(name)
+        return marks
 
     def names_among(self, marks: set[str]) -> set[str]:
         samples = self.samples or {}
@@ -59,34 +75,45 @@ class Holdings:
         }
 
     def subjects_not_among(self, marks: set[str]) -> set[str]:
-        return {n for n, row in self.rows.items() if not marks & people.marks_of(row, self.people.get(n))}
+        return {name for name in self.rows if not marks & self.marks(name)}
 
 
 class Merger:
     """`source` is written over `target`. The target's rows of the `usable` suit the source's model.
 
-    A `target` of format 1 may have been changed by a release that kept no ledger.
+    `formats` are theirs. One of format 1 may have been changed by a release that kept no ledger.
 
     Attributes:
         rows: Those that stand.
         kept: Subjects whose template in the target is later than the source's, or is not in the source.
         lost: Such subjects whose template does not suit the source's model.
         in_doubt: Subjects whom the target lacks, when its ledger cannot tell whether they were revoked.
+        unsure: Subjects whose templates differ, when the target's ledger cannot tell which is the later.
+        gained: Subjects whom the target did not have.
         left_out: The source's subjects who have been revoked.
     """
 
-    def __init__(self, source: Holdings, target: Holdings, usable: set[str], of_format_1: bool) -> None:
-        self._source, self._target, self._of_format_1 = source, target, of_format_1
-        self.revoked, self.forgotten = source.revoked | target.revoked, source.forgotten | target.forgotten
+    def __init__(
+        self, source: Holdings, target: Holdings, usable: set[str], formats: tuple[int, int]
+    ) -> None:
+        self._source, self._target, self._target_format = source, target, formats[1]
+        # A run never returns to an earlier format, so such a target has no ledger yet, and has lost none.
+        self.begun = source.begun if target.begun is None and formats[0] > formats[1] else target.begun
+        overtaken = dict.fromkeys(source.overtaken_by(target) | target.overtaken_by(source), time.time())
+        self.revoked = {**overtaken, **source.revoked, **target.revoked}
+        self.forgotten = {**source.forgotten, **target.forgotten}
         # A name can be forgotten in one and belong to somebody new in the other, so each has its own set.
-        self._forgotten_in_source = source.names_among(self.forgotten)
-        self._forgotten_in_target = target.names_among(self.forgotten)
-        withdrawn = self.revoked | self.forgotten
+        self._forgotten_in_source = source.names_among(set(self.forgotten))
+        self._forgotten_in_target = target.names_among(set(self.forgotten))
+        withdrawn = {*self.revoked, *self.forgotten}
         offered = source.subjects_not_among(withdrawn) - self._forgotten_in_source
         present = target.subjects_not_among(withdrawn) - self._forgotten_in_target
 
         self.in_doubt = {name for name in offered - present if not self._vouches_for(name)}
-        later = {name for name in present if name not in offered or target.made(name) > source.made(name)}
+        differing = {name for name in offered & present if not self._have_one_issue(name)}
+        self.unsure = {name for name in differing if not (target.made(name) and source.made(name))}
+        later = {name for name in differing if (target.made(name) or 0) > (source.made(name) or 0)}
+        later |= self.unsure | (present - offered)
         self.kept, self.lost = later & usable, later - usable
         self._taken = offered - self.in_doubt - later
         self.rows = [
@@ -94,6 +121,7 @@ class Merger:
             for name in {**source.rows, **target.rows}
             if name in self._taken or name in self.kept
         ]
+        self.gained = self._taken - present
         self.left_out = source.rows.keys() - offered - present - self._forgotten_in_source
 
     @cached_property
@@ -123,19 +151,25 @@ class Merger:
         theirs, ours = self._source.sealed, self._target.sealed
         keys = {name: key for name, key in theirs[api_keys.KIND].items() if self._knows_since(key["made"])}
         keys.update(ours[api_keys.KIND])
-        merged = {api_keys.KIND: {name: keys[name] for name in keys.keys() - self.revoked}}
+        merged = {api_keys.KIND: {name: keys[name] for name in keys.keys() - self.revoked.keys()}}
         for kind in _LATEST_COUNTS:
             both = [*theirs[kind].items(), *ours[kind].items()]
             merged[kind] = dict(sorted(both, key=lambda pair: pair[1]["at"]))
         return merged
 
+    def _have_one_issue(self, subject: str) -> bool:
+        """Whether both rows come from one enrolment, though one may be damaged or have had fresh codes."""
+        theirs, ours = self._source, self._target
+        return theirs.rows[subject][1] == ours.rows[subject][1] or bool(
+            theirs.marks(subject) & ours.marks(subject)
+        )
+
     def _vouches_for(self, subject: str) -> bool:
         """Whether the target's ledger would show a revocation of the source's template."""
-        if (made := self._source.made(subject)) > -math.inf:
+        if made := self._source.made(subject):
             return self._knows_since(made)
-        known, theirs = self._target.people.get(subject), self._source
-        marks = people.marks_of(theirs.rows.get(subject), theirs.people.get(subject))
-        return not self._of_format_1 and known is not None and known.issue in marks
+        known = self._target.people.get(subject)
+        return self._target_format > 1 and known is not None and known.issue in self._source.marks(subject)
 
-    def _knows_since(self, time: float) -> bool:
-        return self._target.begun <= time or (self._of_format_1 and self._target.begun == math.inf)
+    def _knows_since(self, moment: float) -> bool:
+        return self.begun is not None and self.begun <= moment

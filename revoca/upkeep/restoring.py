@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
+import dataclasses
 import json
 import logging
-import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from revoca.ledger import event_chain, events, people
 from revoca.ledger.enrolments import register_older_templates
@@ -19,6 +17,7 @@ from revoca.runs.keyless_run import HEADER, KeylessRun
 from revoca.runs.records import remove_from_split, site_scores_in, store_site_scores
 from revoca.runs.sealed_run import KeyFile, SealedRun
 from revoca.upkeep.copying import files_of
+from revoca.upkeep.event_merging import LackingEvents, digests_of_events
 from revoca.upkeep.forgetting import clear_traces, erase_from_ledger, sample_marks
 from revoca.upkeep.holdings import Holdings, Merger
 from revoca_core.errors import (
@@ -29,7 +28,8 @@ from revoca_core.errors import (
     UnsupportedError,
     some_of,
 )
-from revoca_core.storage.vault import Half, NoTablesError, Tables, Vault
+from revoca_core.storage.ledger import ChangedLedgerError
+from revoca_core.storage.vault import Half, NoTablesError, Tables
 
 log = logging.getLogger("revoca")
 
@@ -40,6 +40,7 @@ class _Source(NamedTuple):
     state: bytes
     files: dict[str, bytes]
     holdings: Holdings
+    last_event: int
 
 
 def copy_over(run: KeylessRun, target: KeylessRun, key_file: KeyFile) -> None:
@@ -48,19 +49,25 @@ def copy_over(run: KeylessRun, target: KeylessRun, key_file: KeyFile) -> None:
             f"{target.vault.location}: is another run, and is never overwritten; name a new place"
         )
     opened = _either_opened(run, target, key_file)
-    source = _read_source(run, opened)
     with target.vault.training_lock():
-        _drop_what_is_damaged(target, opened)
+        source = _read_source(run, opened)
+        present = _drop_what_is_damaged(target, opened)
+        lacking = LackingEvents.find(run.vault, source.last_event, opened.secret, present)
         with target.vault.transaction(write=True, create=True) as tables:
             merger = _merge(run, source, target, opened, tables)
+            ledger = SealedLedger(tables.ledger, opened.secret)
+            lacking.add_to(ledger)
+            events.record(ledger, "drop", [merger.people.get(name) for name in sorted(merger.lost)])
+            result = "done" if lacking.whole else "damaged_events"
+            events.record(ledger, "copy", result=result, detail=run.vault.location)
             if opened.vault is not target.vault:
                 target.vault.files.write(HEADER, json.dumps(opened.header, indent=2).encode())
+        _tell(merger, lacking)
         restored = SealedRun(target.vault, key_file)
         if merger.names_to_erase or merger.names_out_of_split:
             clear_traces(restored, merger.names_to_erase)
         with restored.writing() as contents:
             contents.remove_old_files()
-    _tell(merger)
 
 
 def _either_opened(run: KeylessRun, target: KeylessRun, key_file: KeyFile) -> SealedRun:
@@ -96,21 +103,28 @@ def _read_source(run: KeylessRun, opened: SealedRun) -> _Source:
         for row in rows:
             contents.checked(*row)
         files, samples = files_of(run.vault), _samples(contents)
-        return _Source(tables.value(STATE) or b"", files, Holdings.read(rows, samples, contents.ledger))
+        last = max(event_chain.head_of(contents.ledger).last, *tables.ledger.events_before(None, 1), 0)
+        return _Source(tables.value(STATE) or b"", files, Holdings.read(rows, samples, contents.ledger), last)
 
 
-def _drop_what_is_damaged(target: KeylessRun, opened: SealedRun) -> None:
-    """One half of the vault is enough to tell who must not come back."""
+def _drop_what_is_damaged(target: KeylessRun, opened: SealedRun) -> set[bytes]:
+    """One half of the vault is enough to tell who must not come back. Returns the digests of its events."""
     vault, damaged = target.vault, set[Half]({"tables", "ledger"})
     with contextlib.suppress(TamperedError, NoTablesError), vault.transaction(write=True) as tables:
         list(tables.rows())
         damaged.remove("tables")
-    knows = False
-    with contextlib.suppress(TamperedError):
-        with vault.ledger(write=True) as ledger:
-            knows = Holdings.read([], None, SealedLedger(ledger, opened.secret)).begun < math.inf
-        sum(1 for _ in _links(vault, opened))
+    knows, present = False, set[bytes]()
+    try:
+        with vault.ledger(write=True):
+            pass  # only a write checks every definition
+        with vault.ledger() as ledger:
+            knows = Holdings.read([], None, SealedLedger(ledger, opened.secret)).begun is not None
+        present = digests_of_events(vault, opened.secret)
         damaged.remove("ledger")
+    except ChangedLedgerError:
+        raise
+    except TamperedError:
+        pass
     if "tables" in damaged and ("ledger" in damaged or not knows):
         raise UnsupportedError(
             f"{vault.location}: is too damaged to tell who has been revoked; copy to a new place, and revoke "
@@ -119,6 +133,7 @@ def _drop_what_is_damaged(target: KeylessRun, opened: SealedRun) -> None:
     for half in damaged:
         log.warning("%s: its %s could not be read, and will be made anew.", vault.location, half)
         vault.reset(half)
+    return present
 
 
 def _merge(run: KeylessRun, source: _Source, target: KeylessRun, opened: SealedRun, tables: Tables) -> Merger:
@@ -131,7 +146,12 @@ def _merge(run: KeylessRun, source: _Source, target: KeylessRun, opened: SealedR
     contents = _contents(target, opened, tables)
     usable, ledger = {row.subject for row in contents.intact_rows()}, contents.ledger
     holdings = Holdings.read(rows, samples, ledger)
-    merger = Merger(source.holdings, holdings, usable, target.header["format"] == 1)
+    merger = Merger(source.holdings, holdings, usable, (run.header["format"], target.header["format"]))
+    if merger.unsure & merger.lost:
+        raise UnsupportedError(
+            f"{target.vault.location}: has been trained again, and its ledger cannot tell whose templates "
+            "were re-issued since; copy to a new place, and revoke or enrol them there again"
+        )
 
     tables.clear()
     tables.put(merger.rows)
@@ -147,56 +167,24 @@ def _merge(run: KeylessRun, source: _Source, target: KeylessRun, opened: SealedR
     people.store(
         ledger.plain, [one for one in merger.people.values() if one != holdings.people.get(one.subject)]
     )
-    people.withdraw(ledger.plain, people.REVOKED, merger.revoked - holdings.revoked - {opened.header["key"]})
-    people.withdraw(ledger.plain, people.FORGOTTEN, merger.forgotten - holdings.forgotten)
+    revoked = merger.revoked.keys() - holdings.revoked.keys() - {opened.header["key"]}
+    people.store_withdrawn(ledger.plain, people.REVOKED, {mark: merger.revoked[mark] for mark in revoked})
+    people.store_withdrawn(ledger.plain, people.FORGOTTEN, merger.forgotten)
     register_older_templates(ledger, merger.rows)
-    if target.header["format"] == 1 and holdings.begun == math.inf > source.holdings.begun:
-        event_chain.Head(source.holdings.begun).write(ledger)  # it now knows all that the source does
-    whole = _add_missing_events(ledger, _links(run.vault, opened))
-    events.record(ledger, "drop", [holdings.people.get(name) for name in sorted(merger.lost)])
-    events.record(ledger, "copy", result="done" if whole else "damaged_events", detail=run.vault.location)
+    if merger.begun and not holdings.begun:
+        dataclasses.replace(event_chain.head_of(ledger), begun=merger.begun).write(ledger)
     return merger
 
 
-def _links(vault: Vault, opened: SealedRun) -> Iterator[event_chain.Link]:
-    after = 0
-    while True:
-        with vault.ledger() as ledger:
-            links = event_chain.read(SealedLedger(ledger, opened.secret), after)
-        if not links:
-            return
-        yield from links
-        after = links[-1].number
-
-
-def _add_missing_events(ledger: SealedLedger, links: Iterator[event_chain.Link]) -> bool:
-    """Adds the source's events that the target lacks, after its own. Returns whether none was damaged."""
-
-    def digest(body: dict[str, Any]) -> bytes:
-        return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).digest()[:16]
-
-    present = {digest(link.body) for link in event_chain.read_all(ledger)}
-    oldest, head, whole = events.oldest_time_kept(ledger), event_chain.head_of(ledger), True
-    for _, status, body in links:
-        if status not in (event_chain.AUTHENTIC, event_chain.KEYLESS):
-            whole = False
-        elif body["time"] >= oldest and digest(body) not in present:
-            if status == event_chain.KEYLESS:
-                event_chain.append_keyless(ledger.plain, [body])
-            else:
-                event_chain.append(ledger, head, [body])
-    head.write(ledger)
-    if not whole:
-        log.warning("Some of the source's events are damaged or missing, and were not copied.")
-    return whole
-
-
-def _tell(merger: Merger) -> None:
+def _tell(merger: Merger, lacking: LackingEvents) -> None:
     def warn(message: str, names: set[str]) -> None:
         if names:
             log.warning("%s: %s.", message, some_of([repr(name) for name in sorted(names)], 20))
 
     warn("Not brought back, for they have been revoked", merger.left_out)
     warn("Not brought back, for the ledger cannot tell whether they were revoked", merger.in_doubt)
+    warn("Added from the source", merger.gained)
     warn("Kept, though enrolled or re-issued since the source was copied", merger.kept)
     warn("To be enrolled again, for their templates are damaged or belong to another network", merger.lost)
+    if not lacking.whole:
+        log.warning("Some of the source's events are damaged or missing, and were not copied.")

@@ -8,7 +8,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
+from revoca_core.errors import TamperedError
+
 _ANY_NUMBER = 2**53  # an event's number is below it, so that JavaScript reads it and the next one fits
+
+
+class ChangedLedgerError(TamperedError):
+    """Its schema was changed. What it holds may be whole, so a restore must not drop it."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} was changed, so the ledger is not used; undo that change to its schema"
 
 
 class Statements(Protocol):

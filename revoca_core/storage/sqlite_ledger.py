@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from revoca_core.errors import TamperedError
-from revoca_core.storage.ledger import Ledger
+from revoca_core.storage.ledger import ChangedLedgerError, Ledger
 from revoca_core.storage.sqlite_connection import address_of, connect, explaining_errors, leave_wal_mode
 from revoca_core.storage.sqlite_schema import STATISTICS
 
@@ -36,6 +35,8 @@ def attach(db: sqlite3.Connection, path: Path, *, write: bool, has_room: bool) -
     """Draws the ledger into the transaction that is open, so that both files commit as one."""
     with explaining_errors(path):
         db.execute("ATTACH ? AS ledger", [address_of(path if write or _is_written(path) else None, write)])
+        # Spilling would lock the ledger before the tables, while a reader of both locks them the other way.
+        db.execute(f"PRAGMA ledger.cache_spill = {2**31 - 1}")
         if not has_room:
             db.execute("PRAGMA ledger.journal_mode = MEMORY").fetchall()
         if write:  # waits for other writers, which a transaction no longer does once it has read
@@ -58,7 +59,7 @@ class _Statements:
             for name, columns in _TABLES.items():
                 self.query(f"CREATE TABLE {schema}.{name} {columns}")
         elif found != {f"CREATE TABLE {name} {columns}" for name, columns in _TABLES.items()}:
-            raise TamperedError(f"{path}: its schema")
+            raise ChangedLedgerError(f"{path}: a definition")
 
     def query(self, statement: str, *values: Any) -> list[Any]:
         with explaining_errors(self._path):

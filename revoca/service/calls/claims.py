@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,19 +44,32 @@ class Claim:
     reply: Verified | Exception | None = None
 
 
+class _Model(NamedTuple):
+    """A pipeline, and a template of nobody that it can score."""
+
+    pipeline: Pipeline
+    decoy: bytes
+
+    @classmethod
+    def of(cls, pipeline: Pipeline) -> _Model:
+        shape = (1, pipeline.finder.layout.regions, pipeline.encoder.length)
+        vectors = np.random.default_rng().standard_normal(shape, np.float32)
+        return cls(pipeline, pipeline.protector.enrol(vectors, os.urandom(32)))
+
+
 class Claims:
     def __init__(self, run: OpenRun) -> None:
         self._run = run
         with run.reading() as contents:
-            self._model = self._with_decoy(run.pipeline(contents))
+            self._model = _Model.of(run.pipeline(contents))
 
     def is_quick(self, form: VerifyForm) -> bool:
         """Whether it can be scored while every other door waits for the ledger."""
-        return self._model[0].protector.searchable and not form.token
+        return self._model.pipeline.protector.searchable and not form.token
 
     def encode(self, key: ApiKey, form: VerifyForm) -> Claim:
         """The bulk of the work. It depends on no name, and reads nothing from the vault."""
-        pipeline = self._model[0]
+        pipeline = self._model.pipeline
         (probe,) = pipeline.outcomes([one_picture_in(form.image, pipeline)], pipeline.vectors)
         return Claim(key, form, pipeline, probe)
 
@@ -66,11 +79,14 @@ class Claims:
         with self._run.ledger(write=True) as ledger:
             valid = {key: api_keys.is_valid(ledger, key) for key in {claim.key for claim in claims}}
             happened = []
-            for claim in (claim for claim in claims if valid[claim.key] and not claim.reply):
-                _reserve(ledger, claim)
-                happened.append(_settle(ledger, claim, _outcome(claim)))
+            for claim in claims:
+                if not valid[claim.key]:
+                    claim.reply = unauthorized()
+                elif not claim.reply:
+                    _reserve(ledger, claim)
+                    happened.append(_settle(ledger, claim, _outcome(claim)))
             events.add(ledger, happened)
-        return [(valid[claim.key] and claim.reply) or unauthorized() for claim in claims]
+        return [claim.reply for claim in claims if claim.reply]
 
     def verify(self, key: ApiKey, form: VerifyForm) -> Verified:
         """A claim that is not quick. If it is cut short, its try stays counted as a failure."""
@@ -94,7 +110,7 @@ class Claims:
                     threshold = verification.claim_threshold(contents)
                     rows = [_row_or_error(contents, claim) for claim in claims]
                     break
-            self._model = self._with_decoy(pipeline)
+            self._model = _Model.of(pipeline)
             claims = [self.encode(claim.key, claim.form) for claim in claims]
         for claim, row in zip(claims, rows, strict=True):
             claim.threshold, claim.enrolled, claim.score = (
@@ -107,17 +123,11 @@ class Claims:
     def _scorer(self, claim: Claim, row: Row | None) -> Callable[[np.ndarray], float]:
         """Without a template that the claim can match, a decoy is scored, so that the reply takes as long."""
         subject, token = claim.form.subject, claim.form.token
-        decoy = Row(subject, self._run.secret.derive("decoy", subject), self._model[1])
+        decoy = Row(subject, self._run.secret.derive("decoy", subject), self._model.decoy)
         claimed = row if row and row.holds_token == bool(token) else decoy
         scores = verification.vector_scorer(self._run, claim.pipeline, claimed, token)
         ceiling = -math.inf if claimed is decoy else math.inf
         return lambda vectors: min(ceiling, scores(vectors[None]).item())
-
-    @staticmethod
-    def _with_decoy(pipeline: Pipeline) -> tuple[Pipeline, bytes]:
-        shape = (1, pipeline.finder.layout.regions, pipeline.encoder.length)
-        vectors = np.random.default_rng().standard_normal(shape, np.float32)
-        return pipeline, pipeline.protector.enrol(vectors, os.urandom(32))
 
 
 def _row_or_error(contents: RunContents, claim: Claim) -> Row | None:

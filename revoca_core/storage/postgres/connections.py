@@ -27,6 +27,12 @@ TIME_LIMITS = "SET lock_timeout = '120s'; SET idle_in_transaction_session_timeou
 _LASTING_COMMITS = (
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 )
+# Roles with different search paths must agree on the schema, for the locks go by its name.
+_THE_RUNS_SCHEMA = (
+    "SELECT set_config('search_path', relnamespace::regnamespace::text, false)"
+    " FROM pg_catalog.pg_class WHERE oid = pg_catalog.to_regclass('revoca_files')"
+)
+_SECONDS_TO_ANSWER = 150.0  # longer than a lock is waited for
 _NOT_DAMAGE = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
@@ -37,10 +43,19 @@ _NOT_DAMAGE = (
 )
 
 
+class _Connection(psycopg.Connection[Any]):
+    """A frozen server keeps no time limit, and its machine still answers keepalives, so this keeps one."""
+
+    is_patient = False
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        return super().wait(gen, interval, None if self.is_patient else timeout or _SECONDS_TO_ANSWER)
+
+
 class Session:
     """One connection, as `Statements`."""
 
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+    def __init__(self, connection: _Connection) -> None:
         self.connection, self._cursor = connection, connection.cursor(binary=True)
 
     def query(self, statement: str, *values: Any) -> list[Any]:
@@ -53,8 +68,12 @@ class Session:
         elif rows:
             self._cursor.executemany(statement.replace("?", "%s"), rows)
 
-    def script(self, statements: str) -> None:
-        self.connection.execute(statements, prepare=False)
+    def script(self, statements: str, *, however_long: bool = False) -> None:
+        self.connection.is_patient = however_long
+        try:
+            self.connection.execute(statements, prepare=False)
+        finally:
+            self.connection.is_patient = False
 
 
 class Connections:
@@ -96,10 +115,10 @@ class Connections:
             try:
                 session, fresh = idle.pop(), False
             except IndexError:
-                session, fresh = Session(psycopg.connect(autocommit=True, **self._settings)), True
+                session, fresh = Session(_Connection.connect(autocommit=True, **self._settings)), True
             try:
                 if fresh:
-                    session.script(f"{TIME_LIMITS}; {_LASTING_COMMITS}")
+                    session.script(f"{TIME_LIMITS}; {_LASTING_COMMITS}; {_THE_RUNS_SCHEMA}")
                 session.script(opening)
             except BaseException:
                 broken = session.connection.broken
@@ -114,7 +133,7 @@ class Connections:
         try:
             yield
         except _NOT_DAMAGE as error:
-            cause = str(error).partition("\n")[0]
+            cause = str(error).partition("\n")[0] or "no answer"
             raise UnavailableError(f"{self.location}: {cause}; check the database and the address") from None
         except psycopg.Error as error:  # its text may quote a row
             raise TamperedError(f"{self.location}: the database ({type(error).__name__})") from None

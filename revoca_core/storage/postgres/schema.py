@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from revoca_core.errors import TamperedError
+from revoca_core.storage.ledger import ChangedLedgerError
 from revoca_core.storage.postgres.connections import Session
 
 # A name is stored as its UTF-8 bytes, whatever the database's encoding, and may be too long for an index.
@@ -56,4 +57,7 @@ def require_plain(session: Session, half: str, location: str) -> None:
     """Refuses a view, a rule, a trigger or a policy, which could undo a change or keep a copy of it."""
     plain = dict(session.query(_PLAIN, *HALVES[half]))
     if odd := [table for table in HALVES[half] if not plain.get(table)]:
-        raise TamperedError(f"{location}: the definition of {odd[0]!r}")
+        only_changed = half == "ledger" and len(plain) == len(HALVES[half])
+        raise (ChangedLedgerError if only_changed else TamperedError)(
+            f"{location}: the definition of {odd[0]!r}"
+        )

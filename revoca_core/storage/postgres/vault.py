@@ -7,6 +7,7 @@ import errno
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
@@ -29,6 +30,7 @@ from revoca_core.storage.vault import (
 
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
+_TRIES_TO_REWRITE, _SECONDS_BETWEEN_TRIES = 10, 2
 
 
 class PostgresFiles:
@@ -112,14 +114,16 @@ class PostgresVault:
 
     def compact(self) -> None:
         """The events hold no names. Only a table's owner can rewrite it, and others get a mere warning."""
-        with self._connections.session("SELECT 1") as session:
+        with self._connections.session("SET lock_timeout = '500ms'") as session:
             for table in ("revoca_templates", "revoca_entries", "revoca_values", *schema.FILES):
                 before = session.query("SELECT pg_relation_filenode(?::regclass)", table)
-                session.script(f"VACUUM FULL {table}")
+                _rewrite(session, table)
                 if session.query("SELECT pg_relation_filenode(?::regclass)", table) == before:
                     raise errors.InsufficientPrivilege(
                         f"only the owner of {table} can clear its unused space"
                     )
+
+            session.script(TIME_LIMITS)
 
     @contextlib.contextmanager
     def training_lock(self) -> Iterator[None]:
@@ -127,7 +131,7 @@ class PostgresVault:
             if not session.query(schema.lock("training", "pg_try_advisory_lock"))[0][0]:
                 log = logging.getLogger("revoca")
                 log.info("Waiting for another process that is training %s", self.location)
-                session.script(schema.lock("training", "pg_advisory_lock"))
+                session.script(schema.lock("training", "pg_advisory_lock"), however_long=True)
             yield
             session.script(f"{schema.lock('training', 'pg_advisory_unlock')}; {TIME_LIMITS}")
 
@@ -150,3 +154,12 @@ class PostgresVault:
         """A reader must find the files that its snapshot names, even once a writer has removed them."""
         current = getattr(self._thread, "session", None)
         return contextlib.nullcontext(current) if current else self._connections.session(_WRITE)
+
+
+def _rewrite(session: Session, table: str) -> None:
+    """Everybody queues behind a rewrite that waits for a reader such as pg_dump, so it waits only briefly."""
+    for _ in range(_TRIES_TO_REWRITE):
+        with contextlib.suppress(errors.LockNotAvailable):
+            return session.script(f"VACUUM FULL {table}", however_long=True)
+        time.sleep(_SECONDS_BETWEEN_TRIES)
+    raise errors.LockNotAvailable(f"another program keeps reading {table}")

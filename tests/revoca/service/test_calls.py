@@ -92,6 +92,17 @@ def test_a_door_may_only_verify_and_identify_and_a_revoked_key_nothing(vectors, 
     assert vectors.api_keys() == {"door": "door"} and "p1" in vectors.subjects()
 
 
+def test_a_key_that_is_revoked_during_its_upload_changes_nothing(vectors, admin):
+    def body():
+        yield b'--x\r\nContent-Disposition: form-data; name="subject"\r\n\r\np1\r\n'
+        vectors.revoke_api_key("admin")
+        yield b"--x--\r\n"
+
+    headers = {**admin.headers, "Content-Type": "multipart/form-data; boundary=x"}
+    assert admin.send("POST", "/v1/revoke", content=body(), headers=headers).status_code == 401
+    assert "p1" in vectors.subjects() and vectors.api_keys() == {}
+
+
 def test_writing_to_the_vault_makes_nobody_an_admin(vectors, admin, door):
     with sqlite3.connect(vectors.path / "ledger.sqlite") as db:
         (a, first), (b, second) = db.execute("SELECT name, value FROM revoca_entries WHERE kind = 'api keys'")
@@ -144,6 +155,7 @@ def test_subjects_and_events_come_in_pages(vectors, admin):
         ({"image": npy(1), "tokn": "s3cret"}, "'tokn': Extra inputs"),
         ({"image": npy(1), "subject": "a\nb"}, "cannot name a subject"),
         ({"image": npy(1), "subject": ["p1", "p2"]}, "valid string"),
+        ({"image": npy(1), "query": "x"}, "'query': Extra inputs"),
         ({}, "'image': Field required"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

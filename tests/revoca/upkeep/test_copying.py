@@ -3,6 +3,8 @@
 import itertools
 import shutil
 import sqlite3
+import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -11,7 +13,8 @@ from hypothesis import strategies as st
 import revoca
 from revoca.api.run import opened
 from revoca.runs.keyless_run import KeylessRun, vault_at
-from revoca.upkeep import copying
+from revoca.upkeep import copying, restoring
+from revoca.upkeep.event_merging import digests_of_events
 from revoca_core.storage.folder_vault import FolderFiles
 from tests.servers import in_process
 from tests.synthetic_vectors import npy, people, samples
@@ -209,3 +212,72 @@ def test_a_detector_run_is_copied(detector, hands, tmp_path):
         revoca.copy(detector.path, tmp_path / "copy", replace=True)
     photo = min((hands / "hand-0").iterdir())
     assert revoca.load(tmp_path / "copy").detect(photo).labels == detector.detect(photo).labels
+
+
+def test_a_re_issue_stands_though_the_ledger_is_lost(vectors, tmp_path):
+    revoca.copy(vectors.path, tmp_path / "backup")
+    vectors.enroll("p1", samples(102), replace=True)
+    expected = rows(vectors)
+    (vectors.path / "ledger.sqlite").unlink()
+    for _ in range(2):
+        revoca.copy(tmp_path / "backup", vectors.path, replace=True)
+        assert rows(vectors) == expected
+
+
+def test_a_run_of_format_1_that_has_lost_its_ledger_gets_no_api_key_back(pinned, tmp_path):
+    (run := revoca.load(pinned / "fast")).api_key("leaked", "admin")
+    revoca.copy(run.path, tmp_path / "backup")
+    run.revoke_api_key("leaked")
+    (run.path / "ledger.sqlite").unlink()
+    for _ in range(2):
+        revoca.copy(tmp_path / "backup", run.path, replace=True)
+        assert run.api_keys() == {}
+
+
+def test_a_backup_of_format_1_is_brought_up_to_date(pinned, tmp_path):
+    run, backup = revoca.load(pinned / "fast"), shutil.copytree(pinned / "fast", tmp_path / "backup")
+    run.revoke("knuckle-1")
+    for name, number in (("ada", 1), ("knuckle-2", 2)):
+        run.enroll(name, sorted(pinned.glob(f"knuckles/knuckle-{number}/*"))[:8], replace=True)
+    run.api_key("gate", "door")
+    revoca.copy(run.path, backup, replace=True)
+    assert rows(backup) == rows(run) and revoca.load(backup).api_keys() == {"gate": "door"}
+
+
+def test_of_copies_that_have_both_been_used_the_later_word_on_a_subject_stands(vectors, tmp_path):
+    revoca.copy(vectors.path, tmp_path / "other")
+    other = revoca.load(tmp_path / "other")
+    other.enroll("p1", samples(1), replace=True)
+    vectors.revoke("p1", "p3")
+    other.enroll("p3", samples(3), replace=True)
+    for pair in ((other.path, vectors.path), (vectors.path, other.path)):
+        revoca.copy(*pair, replace=True)
+        assert {"p1", "p3"} & {*revoca.load(pair[1]).subjects()} == {"p3"}
+
+
+def test_a_ledger_that_is_only_changed_is_not_dropped(vectors, refused, tmp_path):
+    revoca.copy(vectors.path, tmp_path / "backup")
+    vectors.api_key("gate", "door")
+    with sqlite3.connect(vectors.path / "ledger.sqlite", isolation_level=None) as db:
+        db.execute("CREATE INDEX added ON revoca_events (value)")
+        assert "undo that change" in refused("copy", tmp_path / "backup", vectors.path, "--replace")
+        db.execute("DROP INDEX added")
+    assert vectors.api_keys() == {"gate": "door"}
+
+
+def test_a_copy_that_was_killed_is_begun_again(vectors, tmp_path):
+    code = "import os, sys, revoca, revoca.upkeep.copying as c; c.files_of = lambda _: os._exit(9)"
+    killed = [sys.executable, "-c", f"{code}; revoca.copy(*sys.argv[1:])", vectors.path, tmp_path / "backup"]
+    assert subprocess.call(killed) == 9
+    revoca.copy(vectors.path, tmp_path / "backup", replace=True)
+    assert rows(tmp_path / "backup") == rows(vectors)
+
+
+def test_a_copy_over_a_run_has_no_event_from_after_its_moment(vectors, tmp_path, monkeypatch):
+    revoca.copy(vectors.path, tmp_path / "backup")
+    monkeypatch.setattr(
+        restoring, "digests_of_events", lambda *given: vectors.revoke("p1") and digests_of_events(*given)
+    )
+    revoca.copy(vectors.path, tmp_path / "backup", replace=True)
+    backup = revoca.load(tmp_path / "backup")
+    assert "p1" in backup.subjects() and "revoke" not in {event.action for event in backup.events()}

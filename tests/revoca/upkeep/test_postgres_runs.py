@@ -1,14 +1,19 @@
 """Runs that live in a real PostgreSQL. `test_vault_contract.py` tests the vault itself."""
 
 import json
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
+import psycopg
 import pytest
 
 import revoca
+from revoca.runs.keyless_run import vault_at
 from tests.portraits import view
-from tests.servers import PASSWORD, sql
+from tests.servers import PASSWORD, in_process, sql
 from tests.synthetic_vectors import npy, people, samples
 
 slow = pytest.mark.slow
@@ -99,6 +104,7 @@ def test_each_schema_holds_a_run_of_its_own(address, vectors):
         ("list", "postgresql://ada:s3%cret@127.0.0.1/door"),
         ("list", "postgresql://ada:s3cret/door"),
         ("list", "postgresql+psycopg://ada:s3cret@127.0.0.1/door"),
+        ("list", "host=127.0.0.1 password=s3cret"),
         ("list", "door", "postgresql://ada:s3cret@127.0.0.1/door"),
         ("postgresql://127.0.0.1/door?password=s3cret",),
         ("evaluate", "door", "--out", "postgresql://ada:s3cret@127.0.0.1/door"),
@@ -159,3 +165,46 @@ def test_a_forgotten_name_and_template_leave_the_databases_files_but_not_its_log
     assert traces(f"base/{number}") == (True, True)
     run.forget("Lovelace")
     assert traces(f"base/{number}") == (False, False) and traces("pg_wal") == (True, True)
+
+
+@slow
+def test_roles_with_different_search_paths_take_turns(address):
+    sql(address, "CREATE SCHEMA own")
+    with ThreadPoolExecutor() as pool, vault_at(address).ledger(write=True):
+        waiting = pool.submit(revoca.load(f"{address}?options=-csearch_path%3Down,public").unlock, "p1")
+        assert not wait([waiting], 0.5).done
+    assert waiting.exception() is None
+
+
+@slow
+def test_forget_holds_up_nobody_while_a_dump_is_reading(address, monkeypatch):
+    monkeypatch.setattr("revoca_core.storage.postgres.vault._TRIES_TO_REWRITE", 1)
+    monkeypatch.setattr("revoca_core.storage.postgres.vault._SECONDS_BETWEEN_TRIES", 0)
+    run = revoca.load(address)
+    with psycopg.connect(address) as dump:
+        dump.execute("SELECT 1 FROM revoca_templates")
+        with pytest.raises(revoca.UnavailableError, match=r"in force, but .* keeps reading"):
+            run.forget("p1")
+        assert "p1" not in run.subjects()
+
+
+@slow
+def test_a_frozen_database_is_given_up_and_accepts_nobody(address, monkeypatch):
+    monkeypatch.setattr("revoca.service.reception._SECONDS_FOR_A_DOOR", 0.2)
+    door = in_process(run := revoca.load(address), "door")
+    assert door.get("run").status_code == 200
+    monkeypatch.setattr("revoca_core.storage.postgres.connections._SECONDS_TO_ANSWER", 1)
+    query = (
+        "SELECT pid FROM pg_stat_activity WHERE application_name = 'revoca' AND datname = current_database()"
+    )
+    for call in (lambda: door.post("verify", subject="p1", image=npy(1)).raise_for_status(), run.subjects):
+        run.subjects()
+        backends = [pid for (pid,) in sql(address, query)]
+        try:
+            for pid in backends:
+                os.kill(pid, signal.SIGSTOP)
+            with pytest.raises(Exception, match=r"503 Service Unavailable|check the database"):
+                call()
+        finally:
+            for pid in backends:
+                os.kill(pid, signal.SIGCONT)

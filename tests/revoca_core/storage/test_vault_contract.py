@@ -189,6 +189,24 @@ def test_the_ledger_commits_with_the_tables_or_not_at_all(vault):
         assert (tables.indexed_row("ada"), tables.indexed_row("bo")) == (row("ada"), None)
 
 
+def test_a_reader_of_both_halves_and_a_large_writer_do_not_wait_for_each_other(vault):
+    written = threading.Event()
+
+    def write():
+        with vault.transaction(write=True) as tables:
+            tables.remove(["ada"])
+            tables.ledger.add_events({number: bytes(4000) for number in range(1, 3000)})
+            written.set()
+
+    with vault.transaction() as tables:
+        tables.subjects()
+        (writer := threading.Thread(target=write)).start()
+        written.wait(1)
+        assert tables.ledger.events_after(0, 1) == {}
+    writer.join()
+    assert rows_of(vault) == [row("bo")]
+
+
 def test_the_ledgers_writers_take_turns_with_or_without_the_tables(vault):
     def count(ledger):
         ledger.put("count", {"": (ledger.entry("count", "") or b"") + b"1"})

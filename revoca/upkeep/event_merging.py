@@ -1,0 +1,64 @@
+"""Gives one copy of a run the events that only another has."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from revoca.ledger import event_chain, events
+from revoca.ledger.event_chain import AUTHENTIC, KEYLESS, Link
+from revoca.ledger.sealed_ledger import SealedLedger
+from revoca_core.crypto.keys import Secret
+from revoca_core.storage.vault import Vault
+
+
+class LackingEvents(NamedTuple):
+    """`whole` is false if the source has damaged or missing events, which cannot be handed on."""
+
+    links: list[Link]
+    whole: bool
+
+    @classmethod
+    def find(cls, source: Vault, last: int, secret: Secret, present: set[bytes]) -> LackingEvents:
+        """Among the source's events up to the number `last`. Its short reads hold up no door."""
+        lacking, whole = [], True
+        for link in itertools.takewhile(lambda link: link.number <= last, _links(source, secret)):
+            if link.status not in (AUTHENTIC, KEYLESS):
+                whole = False
+            elif _digest(link) not in present:
+                lacking.append(link)
+        return cls(lacking, whole)
+
+    def add_to(self, ledger: SealedLedger) -> None:
+        """After its own, and without those that it would have removed as too old."""
+        oldest, head = events.oldest_time_kept(ledger), event_chain.head_of(ledger)
+        for status, links in itertools.groupby(self.links, lambda link: link.status):
+            bodies = [link.body for link in links if link.body["time"] >= oldest]
+            if status == KEYLESS:
+                event_chain.append_keyless(ledger.plain, bodies)
+            elif bodies:
+                event_chain.append(ledger, head, bodies)
+        head.write(ledger)
+
+
+def digests_of_events(vault: Vault, secret: Secret) -> set[bytes]:
+    """They tell an event whatever its number."""
+    return set(map(_digest, _links(vault, secret)))
+
+
+def _digest(link: Link) -> bytes:
+    return hashlib.sha256(json.dumps(link.body, sort_keys=True).encode()).digest()[:16]
+
+
+def _links(vault: Vault, secret: Secret) -> Iterator[Link]:
+    after = 0
+    while True:
+        with vault.ledger() as ledger:
+            links = event_chain.read(SealedLedger(ledger, secret), after)
+        if not links:
+            return
+        yield from links
+        after = links[-1].number
