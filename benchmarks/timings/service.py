@@ -29,7 +29,7 @@ from timings.faces import filled, frames
 from timings.http_load import Load, request, send
 
 ENROLLED, PEOPLE = 100_000, 12
-ROUNDS, CALLS, CALLERS = 7, 400, 8
+ROUNDS, CALLS, CALLERS = 15, 200, 8
 LONG = 20_000
 
 _Claim = tuple[str, bytes, bytes]  # a subject, an enrolment photo, and a probe
@@ -53,7 +53,7 @@ def rates(runs: Runs) -> Iterator[str]:
             )
             pairs = [request("/verify", {"img1": ("1", a), "img2": ("2", b), **models}) for _, a, b in claims]
             alone = [request("/represent", {"img": ("1", probe), **models}) for _, _, probe in claims]
-            turns["deepface's `/verify`"] = partial(send, url, pairs, CALLS // 6, CALLERS)
+            turns["deepface's `/verify`"] = partial(send, url, pairs, CALLS // 5, CALLERS)
             turns["deepface's `/represent`"] = partial(send, url, alone, CALLS // 4, CALLERS)
         rounds = [{label: turn() for label, turn in turns.items()} for _ in range(ROUNDS + 1)][1:]
     for label in turns:
@@ -62,7 +62,8 @@ def rates(runs: Runs) -> Iterator[str]:
         middle, tail = np.percentile([x for load in loads for x in load.latencies], [50, 99]) * 1000
         each = [load.rate for load in loads]
         rate = f"{statistics.median(each):.1f} a second ({min(each):.1f} to {max(each):.1f})"
-        yield f"| {label} | {rate} | 50th: {middle:.0f} ms | 99th: {tail:.0f} ms |"
+        share = statistics.median(one[label].rate / next(iter(one.values())).rate for one in rounds)
+        yield f"| {label} | {rate} | {share:.0%} of the first | 50th: {middle:.0f} ms | 99th: {tail:.0f} ms |"
 
 
 def memory(runs: Runs) -> Iterator[str]:

@@ -1,15 +1,15 @@
-"""Lets requests that arrive together share their transactions, which cost a fifth of a face's time each."""
+"""Lets requests that arrive together share their transactions."""
 
 from __future__ import annotations
 
+import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from typing import Generic, TypeVar
 
-_SECONDS_OPEN = 0.05  # after which a batch takes no more
+_SECONDS_OPEN = 0.1  # after which a batch takes no more
 
 _Item = TypeVar("_Item")
 _Ready = TypeVar("_Ready")
@@ -31,36 +31,42 @@ class Batches(Generic[_Item, _Ready, _Result]):
     ) -> None:
         self._prepare, self._finish, self._threads = prepare, finish, threads
         self._cores = threading.Semaphore(cores)
-        self._waiting: deque[tuple[_Item, Future[_Result]]] = deque()
+        self._lock = threading.Lock()  # for the following
+        self._unbegun = 0
+        self._open: dict[Future[_Result], _Ready] = {}
+        self._closing = math.inf
 
     def submit(self, item: _Item) -> Future[_Result]:
-        self._waiting.append((item, future := Future[_Result]()))
-        self._threads.submit(self._take_a_batch)
+        with self._lock:
+            self._unbegun += 1
+        self._threads.submit(self._work, item, future := Future[_Result]())
         return future
 
-    def _take_a_batch(self) -> None:
+    def _work(self, item: _Item, future: Future[_Result]) -> None:
         with self._cores:
-            batch = self._prepared()
+            with self._lock:
+                self._unbegun -= 1
+            prepared = self._prepared(item, future)
+            with self._lock:
+                self._open |= prepared
+                self._closing = min(self._closing, time.monotonic() + _SECONDS_OPEN)
+                if self._unbegun and time.monotonic() < self._closing:
+                    return
+                batch, self._open, self._closing = self._open, {}, math.inf
         try:
             results = self._finish(list(batch.values())) if batch else []
         except Exception as error:
             results = [error] * len(batch)
-        for future, result in zip(batch, results, strict=True):
+        for waiting, result in zip(batch, results, strict=True):
             if isinstance(result, Exception):
-                future.set_exception(result)
+                waiting.set_exception(result)
             else:
-                future.set_result(result)
+                waiting.set_result(result)
 
-    def _prepared(self) -> dict[Future[_Result], _Ready]:
-        batch, closing = {}, time.monotonic() + _SECONDS_OPEN
-        while time.monotonic() < closing:
-            try:
-                item, future = self._waiting.popleft()
-            except IndexError:
-                break
-            if future.set_running_or_notify_cancel():
-                try:
-                    batch[future] = self._prepare(item)
-                except Exception as error:
-                    future.set_exception(error)
-        return batch
+    def _prepared(self, item: _Item, future: Future[_Result]) -> dict[Future[_Result], _Ready]:
+        """Empty if it fails, or its caller has given up."""
+        try:
+            return {future: self._prepare(item)} if future.set_running_or_notify_cancel() else {}
+        except Exception as error:
+            future.set_exception(error)
+            return {}
