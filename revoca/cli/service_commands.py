@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from typing import Any
 
@@ -52,7 +51,7 @@ def events_command(run: str, as_json: bool, keep_days: float | None) -> None:
         print("Events are kept for", "ever" if keep_days == float("inf") else f"{keep_days:g} days")
         return
     for event in opened.events():
-        print(json.dumps(dataclasses.asdict(event)) if as_json else _line(event))
+        print(json.dumps(vars(event)) if as_json else _line(event))
         if event.status in ("damaged", "missing"):
             first_fault = first_fault or event.number
     if first_fault:

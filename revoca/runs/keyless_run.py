@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from revoca.ledger import events, people
 from revoca.pipeline.schemes import DETECTOR, SCHEMES
 from revoca_core.errors import InputError, RevocaError, TamperedError, UnavailableError, UnsupportedError
 from revoca_core.names import may_be_picture, subject_name
@@ -103,6 +102,8 @@ class KeylessRun:
 
     def enrolment_times(self) -> dict[str, str | None]:
         """`subjects`, each with the time at which their template was made, if that is known."""
+        from revoca.ledger import events, people
+
         subjects, known = self.subjects(), {}
         with contextlib.suppress(TamperedError, UnavailableError), self.vault.ledger() as ledger:
             known = people.everybody(ledger)
@@ -119,6 +120,8 @@ class KeylessRun:
             return self.vault.revoke(names, self._record_revocation)
 
     def _record_revocation(self, ledger: Ledger, rows: list[tuple[Any, ...]]) -> None:
+        from revoca.ledger import events, people
+
         events.record_keyless_revocation(ledger, people.withdraw_templates(ledger, rows))
 
     def stored_name(self, text: str) -> str:
