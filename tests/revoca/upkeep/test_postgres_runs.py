@@ -149,6 +149,7 @@ def test_edited_rows_let_nobody_in_and_a_lost_ledger_stops_no_revocation(address
 @slow
 def test_a_forgotten_name_and_template_leave_the_databases_files_but_not_its_log(postgres, address):
     run = revoca.load(address)
+    sql(address, "SELECT pg_switch_wal()")  # so that no checkpoint here ends a segment and removes it
     run.enroll("Lovelace", samples(102))
     ((template,),) = sql(address, "SELECT template FROM revoca_templates WHERE subject = 'Lovelace'")
     sql(address, "ANALYZE")
@@ -158,7 +159,7 @@ def test_a_forgotten_name_and_template_leave_the_databases_files_but_not_its_log
         data = b"".join(
             file.read_bytes() for file in (postgres.folder / "data" / folder).glob("*") if file.is_file()
         )
-        return b"Lovelace" in data, template[-32:] in data
+        return b"Lovelace" in data, template[:32] in data or template[-32:] in data  # a page may end in one
 
     ((number,),) = sql(address, "SELECT oid FROM pg_database WHERE datname = current_database()")
     run.revoke("Lovelace")
