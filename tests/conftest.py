@@ -37,7 +37,7 @@ from tests import stand_ins
 from tests.face_models import fetched
 from tests.seeding import SeededSecrets, seeded_secrets
 from tests.servers import Postgres, Server
-from tests.synthetic_vectors import people
+from tests.synthetic_vectors import people, with_everybody
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -227,8 +227,8 @@ def detector(ready, tmp_path):
 
 @pytest.fixture(scope="session")
 def shared_vectors(home):
-    np.savez(home / "people.npz", **people(range(30)))
-    return revoca.train("vectors", home / "people.npz", home / "vectors", shots=3).path
+    np.savez(home / "people.npz", **(data := people(range(30))))
+    return with_everybody(revoca.train("vectors", home / "people.npz", home / "vectors", shots=3), data).path
 
 
 @pytest.fixture

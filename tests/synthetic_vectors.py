@@ -32,3 +32,10 @@ def npy(person, count=1, first=4):
     """As a file's content. By default it is one sample that `people` does not hold."""
     np.save(buffer := io.BytesIO(), samples(person, count, first=first))
     return buffer.getvalue()
+
+
+def with_everybody(run, data):
+    """Under some tokens a look-alike is refused as a duplicate, and tests that count need them all."""
+    for name in sorted(set(data["subjects"].tolist()) - set(run.subjects())):
+        run.enroll(name, data["vectors"][data["subjects"] == name][:3], allow_duplicate=True)
+    return run

@@ -8,7 +8,7 @@ import pytest
 import revoca
 from revoca.api.run import opened
 from tests.servers import in_process
-from tests.synthetic_vectors import npy, people, samples
+from tests.synthetic_vectors import npy, people, samples, with_everybody
 
 
 def everything_in(run):
@@ -28,6 +28,7 @@ def test_the_name_is_nowhere_in_the_run_and_the_rest_stays(name, revoked_before,
     data["vectors"][9] = samples(2, 1, first=9)  # so that she is among those who fail most
     np.savez(tmp_path / "people.npz", **data, names=[f"{one} {n}" for n, one in enumerate(data["subjects"])])
     run = revoca.train("vectors", tmp_path / "people.npz", tmp_path / "run", shots=4, split="first")
+    with_everybody(run, data)
     report = revoca.evaluate(run, scores=True).report
     scores = report.with_name("scores") / "stolen_token.csv"
     lines = list(csv.reader(scores.read_text().splitlines()))
