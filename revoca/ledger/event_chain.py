@@ -10,9 +10,9 @@ import contextlib
 import hashlib
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from revoca.ledger.sealed_ledger import SealedLedger
 from revoca_core.storage.ledger import Ledger
@@ -24,6 +24,14 @@ _LINK_BYTES = 16
 _NO_LINK = bytes(_LINK_BYTES)
 _SEALED, _CLEAR = b"s", b"c"
 _AT_ONCE = 2000
+
+
+class _Numbered(Protocol):
+    @property
+    def number(self) -> int: ...
+
+
+_Event = TypeVar("_Event", bound=_Numbered)
 
 
 class Link(NamedTuple):
@@ -102,11 +110,12 @@ def read(ledger: SealedLedger, after: int, count: int = _AT_ONCE) -> list[Link]:
     return links
 
 
-def read_all(ledger: SealedLedger) -> Iterator[Link]:
+def one_by_one(read_after: Callable[[int], Sequence[_Event]]) -> Iterator[_Event]:
+    """Every event, oldest first, from a function that gives the next few after a number."""
     after = 0
-    while links := read(ledger, after):
-        yield from links
-        after = links[-1].number
+    while some := read_after(after):
+        yield from some
+        after = some[-1].number
 
 
 def _opened(ledger: SealedLedger, number: int, data: bytes) -> Link:

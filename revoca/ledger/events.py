@@ -123,7 +123,8 @@ def _remove_expired(ledger: SealedLedger, head: Head) -> None:
     """Only a sealed event's time is believed, and all that came before it goes with it."""
     head.due = time.time() + _SECONDS_BETWEEN_REMOVALS
     if oldest := oldest_time_kept(ledger):
-        sealed = (link for link in event_chain.read_all(ledger) if link.status == AUTHENTIC)
+        links = event_chain.one_by_one(functools.partial(event_chain.read, ledger))
+        sealed = (link for link in links if link.status == AUTHENTIC)
         for link in itertools.takewhile(lambda link: _has_expired(link, oldest), sealed):
             head.first = link.number + 1
         ledger.plain.remove_events_before(head.first)

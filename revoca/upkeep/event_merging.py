@@ -54,11 +54,8 @@ def _digest(link: Link) -> bytes:
 
 
 def _links(vault: Vault, secret: Secret) -> Iterator[Link]:
-    after = 0
-    while True:
+    def read_after(number: int) -> list[Link]:
         with vault.ledger() as ledger:
-            links = event_chain.read(SealedLedger(ledger, secret), after)
-        if not links:
-            return
-        yield from links
-        after = links[-1].number
+            return event_chain.read(SealedLedger(ledger, secret), number)
+
+    return event_chain.one_by_one(read_after)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from revoca.ledger import events
+from revoca.ledger import event_chain, events
 from revoca.ledger.events import Event
 from revoca.runs.sealed_run import SealedRun
 from revoca_core.errors import UnavailableError
@@ -13,15 +13,13 @@ from revoca_core.errors import UnavailableError
 
 def every_event(run: SealedRun) -> Iterator[Event]:
     """Oldest first. No transaction is open while the caller has one in hand."""
-    _remove_expired(run)
-    number = 0
-    while True:
+
+    def read_after(number: int) -> list[Event]:
         with run.ledger() as ledger:
-            some = events.after(ledger, number)
-        if not some:
-            return
-        yield from some
-        number = some[-1].number
+            return events.after(ledger, number)
+
+    _remove_expired(run)
+    yield from event_chain.one_by_one(read_after)
 
 
 def page_of_events(run: SealedRun, before: int | None, count: int) -> tuple[list[Event], int | None]:

@@ -66,8 +66,9 @@ def copy_over(run: KeylessRun, target: KeylessRun, key_file: KeyFile) -> None:
         restored = SealedRun(target.vault, key_file)
         if merger.names_to_erase or merger.names_out_of_split:
             clear_traces(restored, merger.names_to_erase)
-        with restored.writing() as contents:
-            contents.remove_old_files()
+        else:
+            with restored.writing() as contents:
+                contents.remove_old_files()
 
 
 def _either_opened(run: KeylessRun, target: KeylessRun, key_file: KeyFile) -> SealedRun:

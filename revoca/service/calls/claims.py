@@ -113,11 +113,8 @@ class Claims:
             self._model = _Model.of(pipeline)
             claims = [self.encode(claim.key, claim.form) for claim in claims]
         for claim, row in zip(claims, rows, strict=True):
-            claim.threshold, claim.enrolled, claim.score = (
-                threshold,
-                row is not None,
-                self._scorer(claim, row),
-            )
+            claim.threshold, claim.enrolled = threshold, row is not None
+            claim.score = self._scorer(claim, row)
         return claims
 
     def _scorer(self, claim: Claim, row: Row | None) -> Callable[[np.ndarray], float]:
