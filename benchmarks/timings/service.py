@@ -120,8 +120,11 @@ def _doors(runs: Runs) -> Iterator[tuple[Path, list[_Claim], dict[str, tuple[str
 
 
 def _enrolled(runs: Runs, run: revoca.Run, scratch: str) -> list[_Claim]:
+    """From the end of the alphabet, for the service's batches and threads were tuned on its start."""
     claims = []
-    for person in (p for p in sorted((runs.data / "lfw/photos").iterdir()) if len(list(p.iterdir())) >= 4):
+    for person in (
+        p for p in sorted((runs.data / "lfw/photos").iterdir(), reverse=True) if len(list(p.iterdir())) >= 4
+    ):
         *photos, probe = (p.read_bytes() for p in frames(runs, scratch, (640, 480), 4, person))
         with contextlib.suppress(revoca.RefusedError):
             run.enroll(person.name, photos, allow_duplicate=True)
