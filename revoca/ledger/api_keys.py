@@ -54,7 +54,7 @@ def revoke(ledger: SealedLedger, name: str) -> None:
         raise InputError(f"no API key is named {quoted(name)}; the run has {known}")
     ledger.plain.remove(KIND, digests)
     people.withdraw(ledger.plain, people.REVOKED, digests)
-    events.record(ledger, "revoke-api-key", detail=name)
+    events.record(ledger, "revoke-api-key", detail=name, withdrawn=digests)
 
 
 def digest_of(run_secret: Secret, secret: str) -> str:

@@ -21,12 +21,12 @@ def record_enrolments(
 ) -> None:
     """`replaced` are the rows that these subjects had."""
     event_chain.head_of(ledger).write(ledger)  # so that the ledger is older than what it vouches for
-    people.withdraw_templates(ledger.plain, replaced)
+    old = [mark for _, marks in people.withdraw_templates(ledger.plain, replaced) for mark in marks]
     known = people.find_each(ledger.plain, names := [row[0] for row in rows])
     enrolled = [people.with_template(known.get(row[0]), row, time.time()) for row in rows]
     people.store(ledger.plain, enrolled)
     attempts.reset(ledger, names)
-    events.record(ledger, "re-issue" if replaced else "enroll", enrolled)
+    events.record(ledger, "re-issue" if replaced else "enroll", enrolled, withdrawn=old)
 
 
 def register_older_templates(ledger: SealedLedger, rows: Sequence[Sequence[Any]]) -> None:

@@ -125,10 +125,13 @@ def _opened(ledger: SealedLedger, number: int, data: bytes) -> Link:
     with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         clear = json.loads(content)
         texts = {name: clear[name] for name in ("actor", "subject_id")}
-        printable = all(text.isprintable() for text in texts.values())
+        marks = {"withdrawn": list(clear["withdrawn"])}
+        printable = all(text.isprintable() for text in (*texts.values(), *marks["withdrawn"]))
         if form == _CLEAR and clear["action"] == "revoke" and 0 <= clear["time"] < 2**33 and printable:
             return Link(
-                number, KEYLESS, {"time": clear["time"], "action": "revoke", "result": "done", **texts}
+                number,
+                KEYLESS,
+                {"time": clear["time"], "action": "revoke", "result": "done", **texts, **marks},
             )
     return Link(number, DAMAGED, {})
 

@@ -46,20 +46,25 @@ def record(
     whom: Iterable[people.Person | None] = (None,),
     result: str = "done",
     detail: str | None = None,
+    withdrawn: Iterable[str] = (),
 ) -> None:
     """One event for each of `whom`."""
-    add(ledger, [body(action, person, result, detail) for person in whom])
+    add(ledger, [body(action, person, result, detail, withdrawn) for person in whom])
 
 
-def record_keyless_revocation(ledger: Ledger, whom: Iterable[people.Person]) -> None:
-    event_chain.append_keyless(ledger, [body("revoke", person) for person in whom])
+def of_revocations(withdrawals: Iterable[tuple[people.Person, set[str]]]) -> list[dict[str, Any]]:
+    return [body("revoke", person, withdrawn=marks) for person, marks in withdrawals]
 
 
 def body(
-    action: str, person: people.Person | None, result: str = "done", detail: str | None = None
+    action: str,
+    person: people.Person | None,
+    result: str = "done",
+    detail: str | None = None,
+    withdrawn: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """What happens now, for `add`."""
-    optional = {"subject_id": person and person.id, "detail": detail}
+    """What happens now, for `add`. The marks that it has `withdrawn` cannot be removed unnoticed here."""
+    optional = {"subject_id": person and person.id, "detail": detail, "withdrawn": sorted(withdrawn)}
     given = {name: value for name, value in optional.items() if value}
     return {"time": time.time(), "actor": actor(), "action": action, "result": result, **given}
 
@@ -137,6 +142,7 @@ def _with_names(ledger: Ledger, links: Sequence[Link]) -> list[Event]:
         if status == MISSING:
             return Event(number, status, detail=f"{body['count']:,} removed, up to this number")
         subject = name_behind(body["subject_id"]) if "subject_id" in body else None
-        return Event(number, status, subject=subject, **{**body, "time": as_text(body.get("time"))})
+        shown = {name: value for name, value in body.items() if name not in ("time", "withdrawn")}
+        return Event(number, status, as_text(body.get("time")), subject=subject, **shown)
 
     return [event(*link) for link in links]

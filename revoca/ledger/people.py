@@ -1,6 +1,6 @@
 """The names that a run knows, and the marks of what has been withdrawn from it.
 
-Neither is sealed, because `list` and `revoke` work without the key, and neither lets anybody in.
+Neither is sealed, because `list` and `revoke` work without the key. So the events repeat the marks.
 """
 
 from __future__ import annotations
@@ -104,13 +104,14 @@ def withdrawn(ledger: Ledger, kind: str) -> dict[str, float]:
     return {mark: int.from_bytes(when[1:8]) / 1e6 for mark, when in ledger.entries(kind).items()}
 
 
-def withdraw_templates(ledger: Ledger, rows: Sequence[Sequence[Any]]) -> list[Person]:
-    """Marks these rows as revoked, and returns their subjects, who are known from now on."""
+def withdraw_templates(ledger: Ledger, rows: Sequence[Sequence[Any]]) -> list[tuple[Person, set[str]]]:
+    """Marks these rows as revoked. Returns each one's subject, who is known from now on, and its marks."""
     known = find_each(ledger, [str(row[0]) for row in rows])
     people = [known.get(str(row[0])) or with_template(None, row, None) for row in rows]
     store(ledger, [person for person in people if person.subject not in known])
-    withdraw(ledger, REVOKED, (one for pair in zip(rows, people, strict=True) for one in marks_of(*pair)))
-    return people
+    withdrawals = [(person, marks_of(row, person)) for row, person in zip(rows, people, strict=True)]
+    withdraw(ledger, REVOKED, (one for _, marks in withdrawals for one in marks))
+    return withdrawals
 
 
 def _parsed(stored: bytes | None) -> Person | None:

@@ -120,9 +120,9 @@ class KeylessRun:
             return self.vault.revoke(names, self._record_revocation)
 
     def _record_revocation(self, ledger: Ledger, rows: list[tuple[Any, ...]]) -> None:
-        from revoca.ledger import events, people
+        from revoca.ledger import event_chain, events, people
 
-        events.record_keyless_revocation(ledger, people.withdraw_templates(ledger, rows))
+        event_chain.append_keyless(ledger, events.of_revocations(people.withdraw_templates(ledger, rows)))
 
     def stored_name(self, text: str) -> str:
         """Format 1 allowed names that now look like a misplaced picture, and they must stay revocable."""

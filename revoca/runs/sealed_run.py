@@ -138,7 +138,8 @@ class SealedRun(KeylessRun):
             yield KeylessRun(self.vault).header, tables
 
     def _record_revocation(self, ledger: Ledger, rows: list[tuple[Any, ...]]) -> None:
-        events.record(SealedLedger(ledger, self.secret), "revoke", people.withdraw_templates(ledger, rows))
+        withdrawals = people.withdraw_templates(ledger, rows)
+        events.add(SealedLedger(ledger, self.secret), events.of_revocations(withdrawals))
 
     def _write_header(self, format_number: int, master: Secret) -> None:
         header = {**self.header, "format": format_number}

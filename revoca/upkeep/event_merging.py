@@ -1,11 +1,13 @@
-"""Gives one copy of a run the events that only another has."""
+"""The events' part in a restore: what the target's events say, and which of the source's it lacks."""
 
 from __future__ import annotations
 
 import hashlib
 import itertools
 import json
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from revoca.ledger import event_chain, events
@@ -44,9 +46,32 @@ class LackingEvents(NamedTuple):
         head.write(ledger)
 
 
-def digests_of_events(vault: Vault, secret: Secret) -> set[bytes]:
-    """They tell an event whatever its number."""
-    return set(map(_digest, _links(vault, secret)))
+@dataclass
+class EventSummary:
+    """What a restore needs of its target's events.
+
+    `digests` tell an event whatever its number. `revoked` and `forgotten` are marks with their times. No
+    event has been damaged or removed since the time `whole_since`.
+    """
+
+    digests: set[bytes] = field(default_factory=set)
+    revoked: dict[str, float] = field(default_factory=dict)
+    forgotten: dict[str, float] = field(default_factory=dict)
+    whole_since: float = 0
+
+    @classmethod
+    def read(cls, vault: Vault, secret: Secret) -> EventSummary:
+        summary = cls()
+        for link in _links(vault, secret):
+            if link.status not in (AUTHENTIC, KEYLESS):
+                summary.whole_since = math.inf
+                continue
+            if link.status == AUTHENTIC and summary.whole_since == math.inf:
+                summary.whole_since = link.body["time"]
+            summary.digests.add(_digest(link))
+            marks = summary.forgotten if link.body["action"] == "forget" else summary.revoked
+            marks |= dict.fromkeys(link.body.get("withdrawn", ()), link.body["time"])
+        return summary
 
 
 def _digest(link: Link) -> bytes:

@@ -24,11 +24,13 @@ def forget(run: SealedRun, subject: str) -> None:
         remove_from_split(contents, {subject})
         ledger = contents.ledger
         person = (
-            people.withdraw_templates(ledger.plain, [row])[0] if row else people.find(ledger.plain, subject)
+            people.withdraw_templates(ledger.plain, [row])[0][0]
+            if row
+            else people.find(ledger.plain, subject)
         )
         if person or samples:
-            people.withdraw(ledger.plain, people.FORGOTTEN, marks_of_name(row, person, samples))
-            events.record(ledger, "forget", [person])
+            people.withdraw(ledger.plain, people.FORGOTTEN, marks := marks_of_name(row, person, samples))
+            events.record(ledger, "forget", [person], withdrawn=marks)
         erase_from_ledger(ledger, [subject])
     if not (clear_traces(run, {subject}) or person or samples):
         raise NotEnrolledError(f"{subject!r} is nowhere in the run, so there is nothing to forget")

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from revoca.ledger import api_keys, attempts, events, people
 from revoca.ledger.event_chain import Head
 from revoca.ledger.people import Person
 from revoca.ledger.sealed_ledger import SealedLedger
+from revoca.upkeep.event_merging import EventSummary
 from revoca.upkeep.forgetting import marks_of_name
 
 _LATEST_COUNTS = (*attempts.KINDS, events.RETENTION)  # of two such entries, by their "at"
@@ -35,6 +36,7 @@ class Holdings:
     forgotten: Mapping[str, float]
     sealed: Mapping[str, Mapping[str, dict[str, Any]]]
     begun: float | None
+    whole_since: float = 0
 
     @classmethod
     def read(
@@ -50,6 +52,11 @@ class Holdings:
             {kind: ledger.all(kind) for kind in (api_keys.KIND, *_LATEST_COUNTS)},
             head.begun if head else None,
         )
+
+    def with_events(self, events: EventSummary) -> Holdings:
+        """Marks are not sealed, but one that was removed is still in its event, or has left a gap there."""
+        revoked, forgotten = {**events.revoked, **self.revoked}, {**events.forgotten, **self.forgotten}
+        return replace(self, revoked=revoked, forgotten=forgotten, whole_since=events.whole_since)
 
     def made(self, subject: str) -> float | None:
         return self.people[subject].made if subject in self.people else None
@@ -169,7 +176,8 @@ class Merger:
         if made := self._source.made(subject):
             return self._knows_since(made)
         known = self._target.people.get(subject)
-        return self._target_format > 1 and known is not None and known.issue in self._source.marks(subject)
+        knows_all = self._target_format > 1 and not self._target.whole_since
+        return knows_all and known is not None and known.issue in self._source.marks(subject)
 
     def _knows_since(self, moment: float) -> bool:
-        return self.begun is not None and self.begun <= moment
+        return self.begun is not None and max(self.begun, self._target.whole_since) <= moment

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import json
 import logging
+import math
 from typing import NamedTuple
 
 from revoca.ledger import event_chain, events, people
@@ -17,7 +18,7 @@ from revoca.runs.keyless_run import HEADER, KeylessRun
 from revoca.runs.records import remove_from_split, site_scores_in, store_site_scores
 from revoca.runs.sealed_run import KeyFile, SealedRun
 from revoca.upkeep.copying import files_of
-from revoca.upkeep.event_merging import LackingEvents, digests_of_events
+from revoca.upkeep.event_merging import EventSummary, LackingEvents
 from revoca.upkeep.forgetting import clear_traces, erase_from_ledger, sample_marks
 from revoca.upkeep.holdings import Holdings, Merger
 from revoca_core.errors import (
@@ -52,10 +53,12 @@ def copy_over(run: KeylessRun, target: KeylessRun, key_file: KeyFile) -> None:
     with target.vault.training_lock():
         source = _read_source(run, opened)
         present = _drop_what_is_damaged(target, opened)
-        lacking = LackingEvents.find(run.vault, source.last_event, opened.secret, present)
+        lacking = LackingEvents.find(run.vault, source.last_event, opened.secret, present.digests)
         with target.vault.transaction(write=True, create=True) as tables:
-            merger = _merge(run, source, target, opened, tables)
+            merger = _merge(run, source, target, opened, tables, present)
             ledger = SealedLedger(tables.ledger, opened.secret)
+            if present.whole_since == math.inf:  # or the source's older events would date the gap's end
+                events.record(ledger, "copy", result="damaged_events", detail=target.vault.location)
             lacking.add_to(ledger)
             events.record(ledger, "drop", [merger.people.get(name) for name in sorted(merger.lost)])
             result = "done" if lacking.whole else "damaged_events"
@@ -108,19 +111,19 @@ def _read_source(run: KeylessRun, opened: SealedRun) -> _Source:
         return _Source(tables.value(STATE) or b"", files, Holdings.read(rows, samples, contents.ledger), last)
 
 
-def _drop_what_is_damaged(target: KeylessRun, opened: SealedRun) -> set[bytes]:
-    """One half of the vault is enough to tell who must not come back. Returns the digests of its events."""
+def _drop_what_is_damaged(target: KeylessRun, opened: SealedRun) -> EventSummary:
+    """One half of the vault is enough to tell who must not come back. Returns what its events say."""
     vault, damaged = target.vault, set[Half]({"tables", "ledger"})
     with contextlib.suppress(TamperedError, NoTablesError), vault.transaction(write=True) as tables:
         list(tables.rows())
         damaged.remove("tables")
-    knows, present = False, set[bytes]()
+    knows, present = False, EventSummary()
     try:
         with vault.ledger(write=True):
             pass  # only a write checks every definition
         with vault.ledger() as ledger:
             knows = Holdings.read([], None, SealedLedger(ledger, opened.secret)).begun is not None
-        present = digests_of_events(vault, opened.secret)
+        present = EventSummary.read(vault, opened.secret)
         damaged.remove("ledger")
     except ChangedLedgerError:
         raise
@@ -137,7 +140,14 @@ def _drop_what_is_damaged(target: KeylessRun, opened: SealedRun) -> set[bytes]:
     return present
 
 
-def _merge(run: KeylessRun, source: _Source, target: KeylessRun, opened: SealedRun, tables: Tables) -> Merger:
+def _merge(
+    run: KeylessRun,
+    source: _Source,
+    target: KeylessRun,
+    opened: SealedRun,
+    tables: Tables,
+    present: EventSummary,
+) -> Merger:
     rows, before, samples = list(tables.rows()), None, None
     with contextlib.suppress(RevocaError):  # its state and files may be what is damaged
         samples = _samples(before := _contents(target, opened, tables))
@@ -147,7 +157,8 @@ def _merge(run: KeylessRun, source: _Source, target: KeylessRun, opened: SealedR
     contents = _contents(target, opened, tables)
     usable, ledger = {row.subject for row in contents.intact_rows()}, contents.ledger
     holdings = Holdings.read(rows, samples, ledger)
-    merger = Merger(source.holdings, holdings, usable, (run.header["format"], target.header["format"]))
+    formats = run.header["format"], target.header["format"]
+    merger = Merger(source.holdings, holdings.with_events(present), usable, formats)
     if merger.unsure & merger.lost:
         raise UnsupportedError(
             f"{target.vault.location}: has been trained again, and its ledger cannot tell whose templates "

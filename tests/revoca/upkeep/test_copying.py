@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import revoca
 from revoca.api.run import opened
 from revoca.runs.keyless_run import KeylessRun, vault_at
-from revoca.upkeep import copying, restoring
-from revoca.upkeep.event_merging import digests_of_events
+from revoca.upkeep import copying
+from revoca.upkeep.event_merging import EventSummary
 from revoca_core.storage.folder_vault import FolderFiles
 from tests.servers import in_process
 from tests.synthetic_vectors import npy, people, samples
@@ -275,9 +275,26 @@ def test_a_copy_that_was_killed_is_begun_again(vectors, tmp_path):
 
 def test_a_copy_over_a_run_has_no_event_from_after_its_moment(vectors, tmp_path, monkeypatch):
     revoca.copy(vectors.path, tmp_path / "backup")
-    monkeypatch.setattr(
-        restoring, "digests_of_events", lambda *given: vectors.revoke("p1") and digests_of_events(*given)
-    )
+    read = EventSummary.read
+    monkeypatch.setattr(EventSummary, "read", lambda *given: vectors.revoke("p1") and read(*given))
     revoca.copy(vectors.path, tmp_path / "backup", replace=True)
     backup = revoca.load(tmp_path / "backup")
     assert "p1" in backup.subjects() and "revoke" not in {event.action for event in backup.events()}
+
+
+@pytest.mark.parametrize("events_too", [False, True])
+def test_removing_the_marks_lets_no_restore_bring_anything_back(events_too, vectors, tmp_path):
+    vectors.api_key("leaked", "admin")
+    revoca.copy(vectors.path, tmp_path / "backup")
+    vectors.revoke("p1")
+    KeylessRun(vault_at(vectors.path)).revoke(["p2"])
+    vectors.enroll("p3", samples(103), replace=True)
+    vectors.forget("p29")
+    vectors.revoke_api_key("leaked")
+    expected = rows(vectors)
+    with sqlite3.connect(vectors.path / "ledger.sqlite") as db:
+        db.execute("DELETE FROM revoca_entries WHERE kind IN ('revoked', 'forgotten')")
+        db.execute("DELETE FROM revoca_events WHERE ?", [events_too])
+    for _ in range(2):
+        revoca.copy(tmp_path / "backup", vectors.path, replace=True)
+        assert rows(vectors) == expected and vectors.api_keys() == {} and b"p29" not in stored(vectors)

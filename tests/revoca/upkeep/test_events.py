@@ -108,7 +108,9 @@ def test_a_keyless_event_cannot_stand_in_for_a_sealed_one(vectors):
     vectors.revoke("p2")
     assert faults(vectors)
     with vault_at(vectors.path).ledger(write=True) as ledger:
-        append_keyless(ledger, [{"time": 1, "actor": "user:x", "action": "unlock", "subject_id": "1"}])
+        append_keyless(
+            ledger, [{"time": 1, "actor": "user:x", "action": "unlock", "subject_id": "1", "withdrawn": []}]
+        )
     assert list(vectors.events())[-1].status == "damaged"
 
 
